@@ -1,0 +1,7 @@
+rdmascope_library(common
+  SOURCES program.cc proto_time.cc resource_types.cc sequence_set.cc text.cc
+  DEPS proto_messages absl::flags_parse absl::statusor absl::str_format absl::strings
+    absl::synchronization absl::time
+    spdlog::spdlog Threads::Threads)
+set_source_files_properties(program.cc PROPERTIES
+  COMPILE_DEFINITIONS RDMASCOPE_VERSION="${PROJECT_VERSION}")

@@ -1,0 +1,90 @@
+#include "common/program.h"
+
+#include <algorithm>
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <string>
+#include <vector>
+
+#include "absl/flags/parse.h"
+#include "absl/flags/usage.h"
+#include "absl/flags/usage_config.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/synchronization/mutex.h"
+#include "spdlog/sinks/stdout_sinks.h"
+#include "spdlog/spdlog.h"
+
+namespace rdmascope {
+namespace {
+
+sigset_t StopSignals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGINT);
+  sigaddset(&signals, SIGTERM);
+  return signals;
+}
+
+void ConfigureHelp(absl::string_view usage) {
+  absl::FlagsUsageConfig config;
+  config.contains_help_flags = [](absl::string_view file) {
+    return absl::EndsWith(file, "main.cc") || absl::EndsWith(file, "flags.cc");
+  };
+  config.normalize_filename = [](absl::string_view file) {
+    return std::string(file.substr(file.rfind('/') + 1));
+  };
+  config.version_string = [] {
+    return absl::StrCat(program_invocation_short_name, " ", RDMASCOPE_VERSION,
+                        "\n");
+  };
+  absl::SetFlagsUsageConfig(config);
+  absl::SetProgramUsageMessage(usage);
+}
+
+}  // namespace
+
+absl::string_view Version() { return RDMASCOPE_VERSION; }
+
+int RunProgram(int argc, char** argv, absl::string_view usage,
+               absl::Status (*run)()) {
+  // Debian builds Abseil with this on, and gRPC pays for it at every lock.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
+  std::signal(SIGPIPE, SIG_IGN);
+  spdlog::set_default_logger(spdlog::stderr_logger_mt("rdmascope"));
+  spdlog::set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %l: %v",
+                      spdlog::pattern_time_type::utc);
+  ConfigureHelp(usage);
+
+  const std::vector<char*> arguments = absl::ParseCommandLine(argc, argv);
+  const absl::Status status =
+      arguments.size() > 1
+          ? absl::InvalidArgumentError(
+                absl::StrCat("unexpected argument \"", arguments[1],
+                             "\"; flags are written --name=value, see --help"))
+          : run();
+  if (status.ok()) return EXIT_SUCCESS;
+  std::fprintf(stderr, "%s: %s\n", program_invocation_short_name,
+               std::string(status.message()).c_str());
+  return absl::IsInvalidArgument(status) ? 2 : EXIT_FAILURE;
+}
+
+void BlockStopSignals() {
+  const sigset_t signals = StopSignals();
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+}
+
+std::optional<int> WaitForStopSignal(absl::Duration timeout) {
+  const sigset_t signals = StopSignals();
+  const timespec limit =
+      absl::ToTimespec(std::max(timeout, absl::ZeroDuration()));
+  int signal = 0;
+  do {
+    signal = sigtimedwait(&signals, nullptr, &limit);
+  } while (signal < 0 && errno == EINTR);
+  if (signal < 0) return std::nullopt;
+  return signal;
+}
+
+}  // namespace rdmascope

@@ -1,0 +1,54 @@
+// The names and bounds that agents and aggregators agree on, beyond proto/.
+
+#ifndef RDMASCOPE_COMMON_PROTOCOL_H_
+#define RDMASCOPE_COMMON_PROTOCOL_H_
+
+#include <cstddef>
+
+#include "absl/time/time.h"
+
+namespace rdmascope {
+
+// How often a counter set may be read.
+inline constexpr absl::Duration kMinInterval = absl::Milliseconds(100);
+inline constexpr absl::Duration kMaxInterval = absl::Minutes(5);
+
+// The longest id, name, label, tenant or job, in bytes.
+inline constexpr size_t kMaxNameBytes = 512;
+
+// The most process rows in a batch, and kept for a host in a block of history.
+inline constexpr size_t kMaxProcessRows = 512;
+
+// Values of Layout.scope. The connection manager's message counts also have a
+// scope for each of their sysfs folders, such as "cm_tx_msgs".
+namespace scope {
+
+// ports/N/hw_counters, whether read by netlink or sysfs.
+inline constexpr char kPort[] = "port";
+// The device's own hw_counters.
+inline constexpr char kDevice[] = "device";
+// ports/N/counters and ports/N/counters_ext.
+inline constexpr char kCounters[] = "counters";
+inline constexpr char kCountersExt[] = "counters_ext";
+// Statistics of the port's network interface.
+inline constexpr char kEthtool[] = "ethtool";
+// "state" and "phys_state" in the kernel's numbers; "rate" in bytes a second.
+inline constexpr char kStatus[] = "status";
+// Verbs events since the agent opened the device, such as "port_err".
+inline constexpr char kEvents[] = "events";
+// The verbs objects of one tenant's job on one device: see resource_types.h.
+inline constexpr char kResources[] = "resources";
+// The same for all owners together. A batch has it for each device whose
+// owners it lists, so an owner that is not listed there holds nothing.
+inline constexpr char kDeviceResources[] = "device_resources";
+
+}  // namespace scope
+
+// The tenant of objects that kernel modules own.
+inline constexpr char kKernelTenant[] = "(kernel)";
+// The tenant of objects whose owner the agent cannot see.
+inline constexpr char kUnknownTenant[] = "(unknown)";
+
+}  // namespace rdmascope
+
+#endif  // RDMASCOPE_COMMON_PROTOCOL_H_

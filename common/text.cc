@@ -1,0 +1,88 @@
+#include "common/text.h"
+
+#include <algorithm>
+#include <numeric>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "common/protocol.h"
+#include "google/protobuf/stubs/common.h"
+
+namespace rdmascope {
+namespace {
+
+// The length of the printable character at the start of `text`, or 0.
+size_t PrintableLength(absl::string_view text) {
+  const auto lead = static_cast<unsigned char>(text[0]);
+  if (lead < 0x80) return absl::ascii_isprint(lead) ? 1 : 0;
+  const size_t length = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
+  if (text.size() < length ||
+      !google::protobuf::internal::IsStructurallyValidUTF8(
+          text.data(), static_cast<int>(length))) {
+    return 0;
+  }
+  const bool c1_control =
+      lead == 0xc2 && static_cast<unsigned char>(text[1]) < 0xa0;
+  return c1_control ? 0 : length;
+}
+
+size_t EditDistance(absl::string_view a, absl::string_view b) {
+  std::vector<size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : a) {
+    size_t diagonal = row[0]++;
+    for (size_t j = 1; j <= b.size(); ++j) {
+      const bool same =
+          absl::ascii_tolower(letter) == absl::ascii_tolower(b[j - 1]);
+      const size_t substitution = diagonal + (same ? 0 : 1);
+      diagonal = row[j];
+      row[j] = std::min({row[j] + 1, row[j - 1] + 1, substitution});
+    }
+  }
+  return row.back();
+}
+
+}  // namespace
+
+std::string CleanName(absl::string_view raw) {
+  std::string clean;
+  while (!raw.empty()) {
+    const size_t length = PrintableLength(raw);
+    const std::string next =
+        length > 0
+            ? std::string(raw.substr(0, length))
+            : absl::StrFormat("\\x%02x", static_cast<unsigned char>(raw[0]));
+    if (clean.size() + next.size() > kMaxNameBytes) break;
+    clean += next;
+    raw.remove_prefix(std::max<size_t>(length, 1));
+  }
+  return clean;
+}
+
+std::string Quoted(absl::string_view text) {
+  return absl::StrCat("\"", CleanName(text), "\"");
+}
+
+std::string UnknownChoice(absl::string_view what, absl::string_view given,
+                          std::span<const absl::string_view> valid) {
+  std::string message = absl::StrCat("unknown ", what, " ", Quoted(given));
+  given = given.substr(0, kMaxNameBytes);
+  size_t best = given.size() / 3 + 1;
+  absl::string_view likely;
+  for (const absl::string_view choice : valid) {
+    if (const size_t distance = EditDistance(given, choice); distance < best) {
+      best = distance;
+      likely = choice;
+    }
+  }
+  if (!likely.empty()) {
+    absl::StrAppend(&message, " (did you mean ", Quoted(likely), "?)");
+  }
+  absl::StrAppend(&message, "; valid: ", absl::StrJoin(valid, ", "));
+  return message;
+}
+
+}  // namespace rdmascope

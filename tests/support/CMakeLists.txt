@@ -1,0 +1,9 @@
+rdmascope_library(test_support
+  SOURCES environment.cc subprocess.cc temp_dir.cc
+  DEPS common GTest::gmock)
+set_source_files_properties(environment.cc PROPERTIES COMPILE_DEFINITIONS
+  "SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";BIN_DIR=\"${CMAKE_RUNTIME_OUTPUT_DIRECTORY}\"")
+
+rdmascope_library(test_running_aggregator
+  SOURCES running_aggregator.cc
+  DEPS test_support proto_services)
