@@ -1,0 +1,43 @@
+// The operator's rules for naming tenants and jobs: see docs/tenants.md.
+
+#ifndef RDMASCOPE_AGENT_TENANTS_TENANT_RULES_H_
+#define RDMASCOPE_AGENT_TENANTS_TENANT_RULES_H_
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+
+namespace rdmascope {
+
+// What a rule can match.
+struct ProcessFacts {
+  std::string cgroup;
+  std::string command;
+  std::string uid;
+  std::string user;  // The uid again, if it has no local name.
+  // As they are without any rule.
+  std::string tenant;
+  std::string job;
+};
+
+// Immutable, and cheap to copy. By default there are no rules.
+class TenantRules {
+ public:
+  // Reads the agent's config file. A mistake is an InvalidArgument that names
+  // the file and line.
+  static absl::StatusOr<TenantRules> Load(const std::string& path);
+
+  // Lets the first rule that matches rewrite the tenant and job.
+  void Apply(ProcessFacts& facts) const;
+
+  struct Rule;
+
+ private:
+  std::vector<std::shared_ptr<const Rule>> rules_;
+};
+
+}  // namespace rdmascope
+
+#endif  // RDMASCOPE_AGENT_TENANTS_TENANT_RULES_H_
