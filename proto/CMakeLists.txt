@@ -1,25 +1,28 @@
-# proto_messages has no gRPC in it; proto_services adds the stubs.
-set(messages)
-set(services)
-foreach(name host ingest fleet)
-  set(out ${CMAKE_CURRENT_BINARY_DIR}/rdmascope/v1/${name})
-  add_custom_command(
-    OUTPUT ${out}.pb.cc ${out}.pb.h ${out}.grpc.pb.cc ${out}.grpc.pb.h
-    COMMAND protobuf::protoc -I ${CMAKE_CURRENT_SOURCE_DIR}
-      --cpp_out=${CMAKE_CURRENT_BINARY_DIR}
-      --grpc_out=${CMAKE_CURRENT_BINARY_DIR}
-      --plugin=protoc-gen-grpc=$<TARGET_FILE:gRPC::grpc_cpp_plugin>
-      ${CMAKE_CURRENT_SOURCE_DIR}/rdmascope/v1/${name}.proto
-    DEPENDS rdmascope/v1/${name}.proto)
-  list(APPEND messages ${out}.pb.cc)
-  if(NOT name STREQUAL host)
-    list(APPEND services ${out}.grpc.pb.cc)
+# rdmascope_proto(TARGET [GRPC] FILES name... [DEPS target...])
+# Compiles each name.proto's messages or, with GRPC, its stubs.
+function(rdmascope_proto target)
+  cmake_parse_arguments(ARG "GRPC" "" "FILES;DEPS" ${ARGN})
+  set(suffix pb)
+  set(flags --cpp_out=${CMAKE_CURRENT_BINARY_DIR})
+  if(ARG_GRPC)
+    set(suffix grpc.pb)
+    set(flags --grpc_out=${CMAKE_CURRENT_BINARY_DIR}
+      --plugin=protoc-gen-grpc=$<TARGET_FILE:gRPC::grpc_cpp_plugin>)
   endif()
-endforeach()
+  add_library(${target} STATIC)
+  foreach(name ${ARG_FILES})
+    set(in ${CMAKE_CURRENT_SOURCE_DIR}/rdmascope/${name}.proto)
+    set(out ${CMAKE_CURRENT_BINARY_DIR}/rdmascope/${name}.${suffix})
+    add_custom_command(OUTPUT ${out}.cc ${out}.h DEPENDS ${in}
+      COMMAND protobuf::protoc -I ${CMAKE_CURRENT_SOURCE_DIR} ${flags} ${in})
+    target_sources(${target} PRIVATE ${out}.cc)
+  endforeach()
+  target_include_directories(${target} SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
+  target_link_libraries(${target} PUBLIC ${ARG_DEPS})
+endfunction()
 
-add_library(proto_messages STATIC ${messages})
-target_include_directories(proto_messages SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(proto_messages PUBLIC protobuf::libprotobuf)
-
-add_library(proto_services STATIC ${services})
-target_link_libraries(proto_services PUBLIC proto_messages gRPC::grpc++)
+rdmascope_proto(proto_messages FILES v1/host v1/ingest v1/fleet
+  DEPS protobuf::libprotobuf)
+rdmascope_proto(proto_services GRPC FILES v1/ingest v1/fleet
+  DEPS proto_messages gRPC::grpc++)
+rdmascope_proto(proto_store FILES store/v1/store DEPS proto_messages)
