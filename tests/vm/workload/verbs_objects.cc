@@ -61,7 +61,7 @@ absl::StatusOr<std::shared_ptr<ibv_context>> OpenDevice(
 }
 
 absl::StatusOr<VerbsObjects> VerbsObjects::Create(
-    std::shared_ptr<ibv_context> context, int peers) {
+    const std::shared_ptr<ibv_context>& context, int peers) {
   ASSIGN_OR_RETURN(auto pd, Own("ibv_alloc_pd", ibv_alloc_pd(context.get()),
                                 ibv_dealloc_pd, context));
   return VerbsObjects(std::move(pd), peers);
@@ -149,10 +149,10 @@ absl::StatusOr<VerbsObjects::Handle> VerbsObjects::MakeQp(bool srd) {
 }
 
 absl::StatusOr<VerbsObjects::Handle> VerbsObjects::MakeMr() {
+  const unsigned access = IBV_ACCESS_LOCAL_WRITE;
   const auto memory = std::make_shared<std::array<char, kMrBytes>>();
   return Own("ibv_reg_mr",
-             ibv_reg_mr(pd_.get(), memory->data(), memory->size(),
-                        IBV_ACCESS_LOCAL_WRITE),
+             ibv_reg_mr(pd_.get(), memory->data(), memory->size(), access),
              ibv_dereg_mr, pd_, memory);
 }
 

@@ -24,7 +24,7 @@ class VerbsObjects {
 
   // AHs go to `peers` destinations in turn.
   static absl::StatusOr<VerbsObjects> Create(
-      std::shared_ptr<ibv_context> context, int peers);
+      const std::shared_ptr<ibv_context>& context, int peers);
 
   // QPs need a CQ to have been added first.
   absl::Status Add(const std::string& type, int count);
