@@ -5,3 +5,4 @@ rdmascope_library(common
     spdlog::spdlog Threads::Threads)
 set_source_files_properties(program.cc PROPERTIES
   COMPILE_DEFINITIONS RDMASCOPE_VERSION="${PROJECT_VERSION}")
+add_subdirectory(catalog)

@@ -57,7 +57,18 @@ std::span<const SignalInfo> Signals();
 const SignalInfo* FindSignal(absl::string_view name);
 
 // The one driver that these counters of the scope "port" point to, or empty.
+// It knows at least half of them, and more than any other does.
 absl::string_view GuessDriver(std::span<const std::string> port_counters);
+
+struct CatalogEntry {
+  absl::string_view driver;  // Empty if the name holds for every driver.
+  absl::string_view scope;
+  absl::string_view name;  // '#' stands for each priority, 0 to 7.
+  CounterInfo info;
+};
+
+// The whole catalogue.
+std::span<const CatalogEntry> CatalogEntries();
 
 }  // namespace rdmascope
 

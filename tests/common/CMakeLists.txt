@@ -1,1 +1,2 @@
 rdmascope_test(common_test SOURCES sequence_set_test.cc text_test.cc)
+rdmascope_test(catalog_test SOURCES catalog_test.cc DEPS catalog)
