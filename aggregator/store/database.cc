@@ -1,0 +1,202 @@
+#include "aggregator/store/database.h"
+
+#include <filesystem>
+#include <system_error>
+#include <vector>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "aggregator/store/keys.h"
+#include "common/status_macros.h"
+#include "rocksdb/cache.h"
+#include "rocksdb/db.h"
+#include "rocksdb/table.h"
+
+namespace rdmascope {
+namespace {
+
+constexpr size_t kMiB = size_t{1} << 20;
+
+rocksdb::Slice ToSlice(absl::string_view text) {
+  return {text.data(), text.size()};
+}
+
+absl::string_view ToView(const rocksdb::Slice& slice) {
+  return {slice.data(), slice.size()};
+}
+
+absl::Status ToStatus(const rocksdb::Status& status) {
+  if (status.ok()) return absl::OkStatus();
+  return status.IsCorruption() ? absl::DataLossError(status.ToString())
+                               : absl::UnavailableError(status.ToString());
+}
+
+std::vector<rocksdb::ColumnFamilyDescriptor> Families() {
+  rocksdb::BlockBasedTableOptions table;
+  // Large blocks let zstd see that neighbouring hosts' manifests are alike.
+  table.block_size = 64 << 10;
+  table.block_cache = rocksdb::NewLRUCache(32 * kMiB, /*num_shard_bits=*/2);
+
+  rocksdb::ColumnFamilyOptions data;
+  data.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
+  data.write_buffer_size = 32 * kMiB;
+  data.compression = rocksdb::kZSTD;
+  data.compression_opts.level = 1;
+
+  // Entries are deleted within the hour, so compacting them is wasted work.
+  rocksdb::ColumnFamilyOptions journal = data;
+  journal.compression = rocksdb::kNoCompression;
+  journal.disable_auto_compactions = true;
+  return {{rocksdb::kDefaultColumnFamilyName, data}, {"journal", journal}};
+}
+
+}  // namespace
+
+Database::Changes::Changes(const Database& database)
+    : database_(database), batch_(std::make_unique<rocksdb::WriteBatch>()) {}
+
+Database::Changes::~Changes() = default;
+
+// A batch with no size limit refuses only keys and values of 4 GiB.
+void Database::Changes::Put(absl::string_view key, absl::string_view value) {
+  batch_->Put(database_.FamilyOf(key), ToSlice(key), ToSlice(value));
+}
+
+void Database::Changes::Delete(absl::string_view key) {
+  batch_->Delete(database_.FamilyOf(key), ToSlice(key));
+}
+
+void Database::Changes::DeleteRange(absl::string_view begin,
+                                    absl::string_view end) {
+  batch_->DeleteRange(database_.FamilyOf(begin), ToSlice(begin), ToSlice(end));
+}
+
+size_t Database::Changes::bytes() const { return batch_->GetDataSize(); }
+
+Database::Cursor::Cursor(const Database& database, const Snapshot& snapshot) {
+  rocksdb::ReadOptions options;
+  options.snapshot = snapshot.get();
+  iterator_.reset(database.db_->NewIterator(options, database.data_.get()));
+}
+
+Database::Cursor::~Cursor() = default;
+
+absl::StatusOr<std::optional<absl::string_view>> Database::Cursor::Get(
+    absl::string_view key) {
+  const auto found = [&] {
+    return iterator_->Valid() && ToView(iterator_->key()) == key;
+  };
+  if (iterator_->Valid() && ToView(iterator_->key()) < key) iterator_->Next();
+  RETURN_IF_ERROR(ToStatus(iterator_->status()));
+  if (!found()) iterator_->Seek(ToSlice(key));
+  RETURN_IF_ERROR(ToStatus(iterator_->status()));
+  if (!found()) return std::nullopt;
+  return ToView(iterator_->value());
+}
+
+Database::Database() = default;
+Database::~Database() = default;
+
+absl::StatusOr<std::unique_ptr<Database>> Database::Open(
+    const std::string& dir) {
+  std::error_code error;
+  std::filesystem::create_directories(dir, error);
+  if (error) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("cannot make ", dir, ": ", error.message()));
+  }
+  rocksdb::DBOptions options;
+  options.create_if_missing = true;
+  options.create_missing_column_families = true;
+  options.max_total_wal_size = 128 * kMiB;
+  options.allow_fallocate = false;
+  options.keep_log_file_num = 3;
+  options.max_log_file_size = 4 * kMiB;
+  options.stats_dump_period_sec = 0;
+
+  rocksdb::DB* db = nullptr;
+  std::vector<rocksdb::ColumnFamilyHandle*> families;
+  const rocksdb::Status status =
+      rocksdb::DB::Open(options, dir, Families(), &families, &db);
+  if (!status.ok()) {
+    const bool locked = absl::StrContains(status.ToString(), "/LOCK: ") &&
+                        absl::StrContains(status.ToString(), "lock ");
+    return absl::FailedPreconditionError(absl::StrCat(
+        "cannot open ", dir, locked ? ", as another aggregator has it" : "",
+        ": ", status.ToString()));
+  }
+  std::unique_ptr<Database> database(new Database);
+  database->db_.reset(db);
+  database->data_.reset(families[0]);
+  database->journal_.reset(families[1]);
+  return database;
+}
+
+rocksdb::ColumnFamilyHandle* Database::FamilyOf(absl::string_view key) const {
+  return key.front() == keys::kJournal ? journal_.get() : data_.get();
+}
+
+absl::Status Database::Write(Changes& changes, Sync sync) {
+  rocksdb::WriteOptions options;
+  options.sync = sync == Sync::kYes;
+  const rocksdb::Status status = db_->Write(options, changes.batch_.get());
+  changes.batch_->Clear();
+  return ToStatus(status);
+}
+
+absl::StatusOr<std::optional<std::string>> Database::Get(
+    absl::string_view key) const {
+  std::string value;
+  const rocksdb::Status status =
+      db_->Get({}, FamilyOf(key), ToSlice(key), &value);
+  if (status.IsNotFound()) return std::nullopt;
+  RETURN_IF_ERROR(ToStatus(status));
+  return value;
+}
+
+absl::Status Database::ForEach(
+    char first_byte,
+    const std::function<absl::Status(absl::string_view, absl::string_view)>&
+        visit) const {
+  const absl::string_view prefix(&first_byte, 1);
+  rocksdb::ReadOptions options;
+  options.fill_cache = false;
+  const std::unique_ptr<rocksdb::Iterator> entry(
+      db_->NewIterator(options, FamilyOf(prefix)));
+  for (entry->Seek(ToSlice(prefix));
+       entry->Valid() && entry->key().starts_with(ToSlice(prefix));
+       entry->Next()) {
+    RETURN_IF_ERROR(visit(ToView(entry->key()), ToView(entry->value())));
+  }
+  return ToStatus(entry->status());
+}
+
+Database::Snapshot Database::TakeSnapshot() const {
+  return {db_->GetSnapshot(), [this](const rocksdb::Snapshot* snapshot) {
+            db_->ReleaseSnapshot(snapshot);
+          }};
+}
+
+absl::Status Database::Flush() {
+  return ToStatus(db_->Flush({}, {data_.get(), journal_.get()}));
+}
+
+absl::Status Database::Reclaim(absl::string_view begin, absl::string_view end) {
+  const rocksdb::Slice first = ToSlice(begin);
+  const rocksdb::Slice last = ToSlice(end);
+  rocksdb::CompactRangeOptions options;
+  options.exclusive_manual_compaction = false;
+  options.bottommost_level_compaction =
+      rocksdb::BottommostLevelCompaction::kForceOptimized;
+  return ToStatus(db_->CompactRange(options, FamilyOf(begin), &first, &last));
+}
+
+uint64_t Database::BytesIn(absl::string_view begin,
+                           absl::string_view end) const {
+  const rocksdb::Range range(ToSlice(begin), ToSlice(end));
+  uint64_t bytes = 0;
+  db_->GetApproximateSizes(FamilyOf(begin), &range, 1, &bytes);
+  return bytes;
+}
+
+}  // namespace rdmascope

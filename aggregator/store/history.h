@@ -1,0 +1,117 @@
+// History as the store hands it to queries: raw, and one host at a time.
+
+#ifndef RDMASCOPE_AGGREGATOR_STORE_HISTORY_H_
+#define RDMASCOPE_AGGREGATOR_STORE_HISTORY_H_
+
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "aggregator/store/column.h"
+#include "rdmascope/store/v1/store.pb.h"
+#include "rdmascope/v1/ingest.pb.h"
+
+namespace rdmascope {
+
+// Wall time in milliseconds since 1970.
+using UnixMs = int64_t;
+
+// Both ends are included.
+struct TimeRange {
+  UnixMs first = 0;
+  UnixMs last = 0;
+
+  bool Overlaps(const TimeRange& other) const {
+    return first <= other.last && other.first <= last;
+  }
+};
+
+inline TimeRange TimeOf(const Column& unix_ms) {
+  return {static_cast<UnixMs>(unix_ms.first()),
+          static_cast<UnixMs>(unix_ms.last())};
+}
+
+// The longest wait for something read every `interval_ms` that is not a gap.
+// It allows for one missed tick, and for delays on the way.
+constexpr int64_t MaxGapMs(int64_t interval_ms) {
+  return interval_ms * 5 / 2 + 2000;
+}
+
+inline int64_t IntervalMs(const v1::Host& host) {
+  return host.interval().seconds() * 1000 + host.interval().nanos() / 1000000;
+}
+
+// A counter set, with all that describes it. A change to any of that, such as a
+// label, a rename or a reboot, starts a new track.
+struct Track {
+  std::shared_ptr<const v1::Host> host;
+  std::shared_ptr<const v1::Device> device;
+  std::shared_ptr<const v1::Layout> layout;
+  // Its `device` and `layout` indexes mean nothing here.
+  v1::CounterSet set;
+
+  int64_t max_gap_ms() const {
+    return MaxGapMs(std::max<int64_t>(set.interval_ms(), IntervalMs(*host)));
+  }
+};
+
+// What a host has, and how well its agent sees it.
+struct Inventory {
+  std::shared_ptr<const v1::Host> host;
+  std::vector<std::shared_ptr<const v1::Device>> devices;
+  std::vector<v1::SourceStatus> sources;
+
+  int64_t max_gap_ms() const { return MaxGapMs(IntervalMs(*host)); }
+};
+
+// A stretch of batches with one inventory and no gap. Stretches may overlap.
+struct Presence {
+  std::shared_ptr<const Inventory> inventory;
+  TimeRange time;
+  // That of its last batch.
+  v1::Farewell farewell = v1::FAREWELL_UNSPECIFIED;
+};
+
+// A host over all of its history.
+struct HostLife {
+  // `time` runs from its first batch to its latest; the rest is the latest's.
+  Presence whole;
+  std::vector<std::string> former_names;
+
+  const v1::Host& host() const { return *whole.inventory->host; }
+};
+
+// Readings of one counter in one track. Both clocks strictly rise within a
+// chunk, but chunks of one counter may interleave, through late data.
+struct Chunk {
+  std::shared_ptr<const Track> track;
+  int position;  // In the track's layout.
+  Column unix_ms;
+  Column monotonic_us;
+  Column values;
+
+  const std::string& name() const { return track->layout->names(position); }
+  TimeRange time() const { return TimeOf(unix_ms); }
+};
+
+// All that overlaps a scan's range, so it may reach beyond it. In no order.
+struct HostHistory {
+  HostLife life;
+  std::vector<Presence> presence;
+  std::vector<Chunk> chunks;
+  // One for each partition, so a process may be in several.
+  std::vector<store::v1::ProcessTable> processes;
+
+  // Keeps bytes for as long as the chunks that point into them.
+  absl::string_view Keep(std::string bytes) {
+    return *buffers.emplace_back(
+        std::make_shared<const std::string>(std::move(bytes)));
+  }
+  std::vector<std::shared_ptr<const std::string>> buffers;
+};
+
+}  // namespace rdmascope
+
+#endif  // RDMASCOPE_AGGREGATOR_STORE_HISTORY_H_

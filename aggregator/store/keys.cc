@@ -1,0 +1,60 @@
+#include "aggregator/store/keys.h"
+
+#include "absl/strings/str_cat.h"
+#include "aggregator/store/coding.h"
+
+namespace rdmascope::keys {
+namespace {
+
+std::string BigEndian(uint64_t value, size_t bytes) {
+  std::string out(bytes, '\0');
+  for (size_t i = bytes; i-- > 0; value >>= 8) {
+    out[i] = static_cast<char>(value);
+  }
+  return out;
+}
+
+uint64_t FromBigEndian(absl::string_view bytes) {
+  uint64_t value = 0;
+  for (const char byte : bytes) value = value << 8 | static_cast<uint8_t>(byte);
+  return value;
+}
+
+}  // namespace
+
+std::string Host(absl::string_view host_id) {
+  return absl::StrCat(std::string(1, kHosts), host_id);
+}
+
+std::string Partition(Table table, PartitionId partition) {
+  return absl::StrCat(std::string(1, table), BigEndian(partition.block, 8),
+                      BigEndian(partition.generation, 4));
+}
+
+std::optional<PartitionId> PartitionOf(absl::string_view key) {
+  if (key.size() < 13) return std::nullopt;
+  return PartitionId{static_cast<UnixMs>(FromBigEndian(key.substr(1, 8))),
+                     static_cast<uint32_t>(FromBigEndian(key.substr(9, 4)))};
+}
+
+std::string Journal(PartitionId partition, uint64_t entry) {
+  return absl::StrCat(Partition(kJournal, partition), BigEndian(entry, 8));
+}
+
+std::string Index(PartitionId partition, absl::string_view host_id) {
+  return absl::StrCat(Partition(kData, partition), "i", host_id);
+}
+
+std::string Processes(PartitionId partition, uint32_t ordinal) {
+  return absl::StrCat(Partition(kData, partition), "p", BigEndian(ordinal, 4));
+}
+
+std::string Chunks(PartitionId partition, absl::string_view counter,
+                   uint32_t ordinal) {
+  std::string key = Partition(kData, partition) + 'c';
+  PutVarint(counter.size(), key);
+  absl::StrAppend(&key, counter, BigEndian(ordinal, 4));
+  return key;
+}
+
+}  // namespace rdmascope::keys

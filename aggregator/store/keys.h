@@ -1,0 +1,64 @@
+// The keys in RocksDB. Numbers are big-endian, so keys sort by them.
+
+#ifndef RDMASCOPE_AGGREGATOR_STORE_KEYS_H_
+#define RDMASCOPE_AGGREGATOR_STORE_KEYS_H_
+
+#include <compare>
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "absl/strings/string_view.h"
+#include "aggregator/store/history.h"
+
+namespace rdmascope {
+
+// Long enough that a chunk's key and summary are a small part of it; short
+// enough that the open block fits in memory.
+inline constexpr int64_t kBlockMs = 3'600'000;
+
+constexpr UnixMs BlockStart(UnixMs time) { return time - time % kBlockMs; }
+
+// A self-contained share of one block of time. A block has one partition for
+// what came on time, and one more each time late data reopens it.
+struct PartitionId {
+  UnixMs block = 0;
+  uint32_t generation = 0;
+
+  TimeRange time() const { return {block, block + kBlockMs - 1}; }
+  auto operator<=>(const PartitionId&) const = default;
+};
+
+namespace keys {
+
+// The first byte of a key.
+enum Table : char {
+  kData = 'D',
+  kHosts = 'H',
+  kJournal = 'J',  // In a column family of its own.
+  kSealed = 'S',
+};
+
+inline constexpr char kFormatVersion[] = "version";
+inline constexpr char kSizeCut[] = "size_cut";
+
+std::string Host(absl::string_view host_id);
+
+// The start of a partition's keys in kData, kJournal or kSealed.
+std::string Partition(Table table, PartitionId partition);
+
+// Nothing if the key is too short.
+std::optional<PartitionId> PartitionOf(absl::string_view key);
+
+std::string Journal(PartitionId partition, uint64_t entry);
+std::string Index(PartitionId partition, absl::string_view host_id);
+std::string Processes(PartitionId partition, uint32_t ordinal);
+
+// `counter` is "scope/name". The keys of one counter are contiguous.
+std::string Chunks(PartitionId partition, absl::string_view counter,
+                   uint32_t ordinal);
+
+}  // namespace keys
+}  // namespace rdmascope
+
+#endif  // RDMASCOPE_AGGREGATOR_STORE_KEYS_H_

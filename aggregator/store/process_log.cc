@@ -1,0 +1,120 @@
+#include "aggregator/store/process_log.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "absl/strings/str_cat.h"
+#include "common/protocol.h"
+#include "common/resource_types.h"
+
+namespace rdmascope {
+namespace {
+
+using store::v1::Observation;
+using store::v1::ProcessRow;
+
+bool SameCounts(const Observation& a, const Observation& b) {
+  return a.counts().ah_method() == b.counts().ah_method() &&
+         std::ranges::all_of(ResourceTypes(), [&](const ResourceType& type) {
+           return type.In(a.counts()) == type.In(b.counts());
+         });
+}
+
+const Observation& Latest(const ProcessRow& row) {
+  return *row.observations().rbegin();
+}
+
+uint64_t Objects(const v1::ResourceCounts& counts) {
+  return counts.ah() + counts.qp() + counts.cq() + counts.mr() + counts.pd();
+}
+
+// Drops an inner observation that says nothing new, or else, if there are too
+// many, the one whose neighbours are closest together.
+void Thin(ProcessRow& row) {
+  auto& seen = *row.mutable_observations();
+  int victim = 0;
+  int64_t least_loss = std::numeric_limits<int64_t>::max();
+  for (int i = 1; i + 1 < seen.size(); ++i) {
+    const bool redundant =
+        SameCounts(seen[i - 1], seen[i]) && SameCounts(seen[i], seen[i + 1]);
+    const int64_t loss =
+        redundant ? 0 : seen[i + 1].unix_ms() - seen[i - 1].unix_ms();
+    if (loss < least_loss) {
+      least_loss = loss;
+      victim = i;
+    }
+  }
+  if (least_loss == 0 || seen.size() > ProcessLog::kMaxObservations) {
+    seen.DeleteSubrange(victim, 1);
+  }
+}
+
+void Observe(const v1::ProcessUsage& usage, UnixMs time, ProcessRow& row) {
+  auto& seen = *row.mutable_observations();
+  if (seen.empty() || time > Latest(row).unix_ms()) {
+    *row.mutable_process() = usage.process();
+  }
+  Observation& added = *seen.Add();
+  added.set_unix_ms(time);
+  *added.mutable_counts() = usage.counts();
+  for (int i = seen.size() - 1; i > 0 && seen[i - 1].unix_ms() > time; --i) {
+    seen.SwapElements(i - 1, i);
+  }
+  Thin(row);
+}
+
+}  // namespace
+
+std::string ProcessKey(const v1::Process& process,
+                       const std::string& device_id) {
+  // A process may rename itself, but a module has only its name.
+  return absl::StrCat(process.pid(), "\n", process.start_time().seconds(), "\n",
+                      process.start_time().nanos(), "\n",
+                      process.pid() == 0 ? process.command() : "", "\n",
+                      process.tenant(), "\n", process.job(), "\n", device_id);
+}
+
+void ProcessLog::Add(const Inventory& inventory, const v1::Batch& batch) {
+  if (static_cast<size_t>(batch.processes_size()) == kMaxProcessRows) {
+    table_.set_truncated(true);  // The agent has kept to the same cap.
+  }
+  // Known processes go first, so that none is taken for dead and evicted.
+  for (const bool known : {true, false}) {
+    for (const v1::ProcessUsage& usage : batch.processes()) {
+      const std::string& device_id = inventory.devices[usage.device()]->id();
+      const std::string key = ProcessKey(usage.process(), device_id);
+      const auto found = row_by_key_.find(key);
+      if (known != (found != row_by_key_.end())) continue;
+      ProcessRow* row = known ? table_.mutable_rows(found->second)
+                              : NewRow(key, batch.unix_ms());
+      if (row == nullptr) continue;
+      row->set_device_id(device_id);
+      Observe(usage, batch.unix_ms(), *row);
+    }
+  }
+}
+
+ProcessRow* ProcessLog::NewRow(const std::string& key, UnixMs now) {
+  if (static_cast<size_t>(table_.rows_size()) < kMaxProcessRows) {
+    row_by_key_[key] = table_.rows_size();
+    return table_.add_rows();
+  }
+  table_.set_truncated(true);
+  int victim = -1;
+  uint64_t fewest = std::numeric_limits<uint64_t>::max();
+  for (int i = 0; i < table_.rows_size(); ++i) {
+    const Observation& latest = Latest(table_.rows(i));
+    if (latest.unix_ms() < now && Objects(latest.counts()) < fewest) {
+      fewest = Objects(latest.counts());
+      victim = i;
+    }
+  }
+  if (victim < 0) return nullptr;
+  ProcessRow* row = table_.mutable_rows(victim);
+  row_by_key_.erase(ProcessKey(row->process(), row->device_id()));
+  row_by_key_[key] = victim;
+  row->Clear();
+  return row;
+}
+
+}  // namespace rdmascope

@@ -1,0 +1,128 @@
+#ifndef RDMASCOPE_AGGREGATOR_STORE_STORE_H_
+#define RDMASCOPE_AGGREGATOR_STORE_STORE_H_
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "aggregator/store/database.h"
+#include "aggregator/store/history.h"
+#include "aggregator/store/host_registry.h"
+#include "aggregator/store/host_schema.h"
+#include "aggregator/store/keys.h"
+#include "aggregator/store/selection.h"
+
+namespace rdmascope {
+
+struct StoreOptions {
+  std::string dir;
+  absl::Duration retention = absl::Hours(30 * 24);
+  // 0 for no limit.
+  uint64_t max_bytes = 0;
+};
+
+// Batches from one stream, and what became of them.
+struct Delivery {
+  std::shared_ptr<const HostSchema> schema;
+  google::protobuf::RepeatedPtrField<v1::Batch> batches;
+  v1::ReportResponse outcome;
+};
+
+struct StoreStatus {
+  // The start of the oldest block, if there is one.
+  std::optional<UnixMs> oldest;
+  // Nothing before this is kept.
+  UnixMs horizon = 0;
+  // The size limit, not age, is what sets the horizon.
+  bool cut_by_size = false;
+  uint64_t bytes = 0;
+  size_t open_partitions = 0;
+  size_t sealed_partitions = 0;
+  // Why writes have stopped, if they have.
+  absl::Status failure;
+};
+
+// The fleet's history. A batch goes to the journal and to the open partition of
+// its block of time; Maintain() seals partitions into column chunks and drops
+// old blocks. docs/storage.md has the design.
+//
+// Thread-safe. The store never reads a clock.
+class Store {
+ public:
+  // Makes a store, or recovers all that was committed to one.
+  static absl::StatusOr<std::unique_ptr<Store>> Open(StoreOptions options);
+  ~Store();
+
+  absl::StatusOr<std::shared_ptr<const HostSchema>> Prepare(
+      const v1::Schema& schema) const;
+
+  // Stores the batches with one sync, and fills in each outcome. A batch that
+  // is already stored is reported as stored. After an error the outcomes mean
+  // nothing, and so that nothing is lost, every later write fails too.
+  absl::Status Commit(std::span<Delivery> deliveries, absl::Time now);
+
+  std::vector<v1::SequenceRange> Stored(const std::string& host_id) const;
+
+  // Visits each selected host, by id, whether or not it has data in the range,
+  // until `visit` returns an error. Sees all that was committed before the
+  // call.
+  absl::Status Scan(
+      const Selection& selection,
+      const std::function<absl::Status(const HostHistory&)>& visit) const;
+
+  // Seals what is due and applies retention. Call it every few seconds. Commits
+  // and scans go on meanwhile.
+  absl::Status Maintain(absl::Time now);
+
+  StoreStatus Status(absl::Time now) const;
+  const StoreOptions& options() const { return options_; }
+
+ private:
+  struct Partition;
+
+  Store(StoreOptions options, std::unique_ptr<Database> database);
+
+  absl::Status Recover();
+
+  // These need write_mutex_.
+  absl::Status CheckTime(UnixMs time, absl::Time now) const;
+  Partition& WritablePartition(UnixMs block, absl::Time now);
+  absl::Status Latch(absl::Status status);  // Makes an error permanent.
+
+  // These need maintenance_mutex_.
+  std::vector<PartitionId> CloseDuePartitions(absl::Time now);
+  absl::Status Seal(PartitionId id);
+  absl::Status KeepWithinSize(absl::Time now);
+  absl::Status DropBefore(UnixMs horizon, bool by_size);
+
+  uint64_t SealedBytes(PartitionId id) const;
+  UnixMs AgeHorizon(absl::Time now) const;
+
+  const StoreOptions options_;
+  const std::unique_ptr<Database> database_;
+  const std::unique_ptr<Interner> interner_;
+  HostRegistry hosts_;
+
+  // Taken in this order.
+  std::mutex maintenance_mutex_;
+  std::mutex write_mutex_;
+  mutable std::mutex state_mutex_;
+
+  // Changed only with both write_mutex_ and state_mutex_, so either allows
+  // reading.
+  std::map<PartitionId, Partition> partitions_;
+  UnixMs size_cut_ = 0;
+  absl::Status failure_;
+};
+
+}  // namespace rdmascope
+
+#endif  // RDMASCOPE_AGGREGATOR_STORE_STORE_H_
