@@ -16,6 +16,8 @@ struct IdentityOptions {
   std::string host;
   // --labels: "k=v,k=v". They win over those found; "k=" removes one.
   std::string labels;
+  // --tenant: the owner of the whole host, if it has one.
+  std::string tenant;
   // --interval.
   absl::Duration interval = absl::Seconds(10);
   std::string sysfs_root = "/sys";

@@ -17,7 +17,7 @@ struct ProcessFacts {
   std::string command;
   std::string uid;
   std::string user;  // The uid again, if it has no local name.
-  // As they are without any rule.
+  // As the cgroup and uid give them.
   std::string tenant;
   std::string job;
 };
@@ -29,8 +29,9 @@ class TenantRules {
   // the file and line.
   static absl::StatusOr<TenantRules> Load(const std::string& path);
 
-  // Lets the first rule that matches rewrite the tenant and job.
-  void Apply(ProcessFacts& facts) const;
+  // Sets the `tenant`, the `job` or both, as the first rule that matches says.
+  void Apply(const ProcessFacts& facts, std::string& tenant,
+             std::string& job) const;
 
   struct Rule;
 
