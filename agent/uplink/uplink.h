@@ -2,6 +2,7 @@
 #define RDMASCOPE_AGENT_UPLINK_UPLINK_H_
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <vector>
@@ -28,6 +29,8 @@ class Uplink {
     // The wait between connections doubles from the one to the other.
     absl::Duration min_backoff = absl::Milliseconds(500);
     absl::Duration max_backoff = absl::Seconds(15);
+    // A stream that owes a response for this long is replaced.
+    absl::Duration response_timeout = absl::Minutes(2);
   };
 
   // InvalidArgument if an address is malformed.
@@ -45,9 +48,19 @@ class Uplink {
   // batches each aggregator lacks, and why.
   absl::Status Flush(absl::Duration timeout);
 
- private:
-  Uplink();
+  // Waits until every queue is at most half full; the error is as Flush()'s. A
+  // sender that calls this before each Send() is slowed down and loses nothing.
+  absl::Status WaitForRoom(absl::Duration timeout);
 
+  // Dropped or refused so far, summed over aggregators.
+  uint64_t lost_batches() const;
+
+ private:
+  explicit Uplink(size_t max_queued_bytes);
+
+  absl::Status WaitUntilQueued(size_t bytes, absl::Duration timeout);
+
+  const size_t max_queued_bytes_;
   std::vector<std::unique_ptr<Link>> links_;
 };
 
