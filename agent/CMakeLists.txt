@@ -1,0 +1,4 @@
+add_subdirectory(identity)
+add_subdirectory(once)
+add_subdirectory(tenants)
+add_subdirectory(uplink)

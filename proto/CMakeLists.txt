@@ -26,3 +26,4 @@ rdmascope_proto(proto_messages FILES v1/host v1/ingest v1/fleet
 rdmascope_proto(proto_services GRPC FILES v1/ingest v1/fleet
   DEPS proto_messages gRPC::grpc++)
 rdmascope_proto(proto_store FILES store/v1/store DEPS proto_messages)
+rdmascope_proto(proto_once FILES v1/once DEPS proto_messages)
