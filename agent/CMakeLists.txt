@@ -1,4 +1,11 @@
+add_subdirectory(collector)
 add_subdirectory(identity)
 add_subdirectory(once)
+add_subdirectory(sources)
 add_subdirectory(tenants)
 add_subdirectory(uplink)
+
+rdmascope_program(rdmascope-agent
+  SOURCES flags.cc main.cc
+  DEPS agent_batcher agent_collector agent_identity agent_once agent_tenants
+    agent_uplink absl::flags)

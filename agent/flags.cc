@@ -1,0 +1,152 @@
+#include "agent/flags.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <system_error>
+
+#include "absl/flags/flag.h"
+#include "absl/strings/str_cat.h"
+#include "agent/identity/farewell.h"
+#include "agent/sources/os/files.h"
+#include "common/protocol.h"
+#include "common/status_macros.h"
+#include "common/text.h"
+
+ABSL_FLAG(std::string, aggregator, "127.0.0.1:7410",
+          "Where to report: HOST:PORT[,HOST:PORT]. Each gets every batch.");
+ABSL_FLAG(std::string, host, "",
+          "This host's id and name. By default, its instance or machine id and "
+          "its hostname.");
+ABSL_FLAG(std::string, labels, "", "Labels of this host: k=v,k=v.");
+ABSL_FLAG(std::string, tenant, "",
+          "The tenant of every process, on a host that one customer owns.");
+ABSL_FLAG(std::string, config, "",
+          "A file of rules that name tenants and jobs.");
+ABSL_FLAG(std::string, state_dir, "",
+          "A folder for what the agent keeps across restarts.");
+ABSL_FLAG(absl::Duration, interval, absl::Seconds(10),
+          "How often to read counters, from 100ms to 5m.");
+ABSL_FLAG(absl::Duration, resource_interval, absl::ZeroDuration(),
+          "How often to count QPs, AHs and other objects, which costs a "
+          "firmware command for each QP. Rounded down to a multiple of "
+          "--interval; at most 5m. 0 for three intervals.");
+ABSL_FLAG(absl::Duration, device_timeout, absl::ZeroDuration(),
+          "How long a tick waits for a device. 0 for half of --interval, but "
+          "from 1s to 5s.");
+ABSL_FLAG(std::string, sysfs_root, "/sys",
+          "Where sysfs is mounted, or a tree of plain files laid out like it.");
+ABSL_FLAG(std::vector<std::string>, sources, {},
+          "What to read: any of netlink, sysfs, verbs, ethtool and resources. "
+          "By default, all that work here.");
+ABSL_FLAG(std::vector<std::string>, exclude_devices, {},
+          "Devices to leave untouched, as shell patterns for their names or "
+          "PCI addresses: mlx5_[4-7],0000:3b:*.");
+ABSL_FLAG(std::string, farewell, "auto",
+          "What to tell the aggregator on SIGTERM: agent (only the agent "
+          "stops), reboot, departing, or auto, which asks systemd.");
+ABSL_FLAG(absl::Duration, flush_timeout, absl::Seconds(5),
+          "How long to keep sending after SIGTERM.");
+ABSL_FLAG(bool, once, false,
+          "Print one look at this host and exit. Needs no aggregator.");
+ABSL_FLAG(std::string, format, "table",
+          "How --once prints: table, json or prometheus.");
+
+namespace rdmascope {
+namespace {
+
+absl::Status CheckRange(absl::string_view flag, absl::Duration value,
+                        absl::Duration least, absl::Duration most) {
+  if (value >= least && value <= most) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat(
+      flag, " must be from ", absl::FormatDuration(least), " to ",
+      absl::FormatDuration(most), ", not ", absl::FormatDuration(value)));
+}
+
+absl::Status ReadTiming(AgentSettings& settings) {
+  const absl::Duration interval = absl::GetFlag(FLAGS_interval);
+  RETURN_IF_ERROR(
+      CheckRange("--interval", interval, kMinInterval, kMaxInterval));
+  settings.interval = interval;
+
+  absl::Duration census = absl::GetFlag(FLAGS_resource_interval);
+  if (census == absl::ZeroDuration()) {
+    census = std::min(3 * interval, kMaxInterval);
+  }
+  RETURN_IF_ERROR(
+      CheckRange("--resource_interval", census, interval, kMaxInterval));
+  settings.resource_interval = absl::Floor(census, interval);
+
+  settings.device_timeout = absl::GetFlag(FLAGS_device_timeout);
+  if (settings.device_timeout == absl::ZeroDuration()) {
+    settings.device_timeout =
+        std::clamp(interval / 2, absl::Seconds(1), absl::Seconds(5));
+  }
+  RETURN_IF_ERROR(CheckRange("--device_timeout", settings.device_timeout,
+                             absl::Milliseconds(10), kMaxInterval));
+
+  settings.flush_timeout = absl::GetFlag(FLAGS_flush_timeout);
+  return CheckRange("--flush_timeout", settings.flush_timeout,
+                    absl::ZeroDuration(), kMaxInterval);
+}
+
+absl::Status ReadSources(AgentSettings& settings) {
+  settings.sysfs_root = absl::GetFlag(FLAGS_sysfs_root);
+  if (const auto listed = ListDirectory(settings.sysfs_root); !listed.ok()) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("--sysfs_root must be a folder that holds class/: ",
+                     listed.status().message()));
+  }
+  settings.excluded_devices = absl::GetFlag(FLAGS_exclude_devices);
+  settings.sources = absl::GetFlag(FLAGS_sources);
+  if (settings.sources.empty() && !IsSysfs(settings.sysfs_root)) {
+    settings.sources = {"sysfs"};
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ReadTenants(ProcessResolver::Options& options) {
+  options.host_tenant = absl::GetFlag(FLAGS_tenant);
+  if (CleanName(options.host_tenant) != options.host_tenant) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("--tenant must be printable UTF-8 of at most ",
+                     kMaxNameBytes, " bytes"));
+  }
+  if (const std::string path = absl::GetFlag(FLAGS_config); !path.empty()) {
+    ASSIGN_OR_RETURN(options.rules, TenantRules::Load(path));
+  }
+  options.state_dir = absl::GetFlag(FLAGS_state_dir);
+  if (options.state_dir.empty()) return absl::OkStatus();
+  std::error_code error;
+  std::filesystem::create_directories(options.state_dir, error);
+  if (!error) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat("--state_dir: cannot make ",
+                                                 Quoted(options.state_dir),
+                                                 ": ", error.message()));
+}
+
+}  // namespace
+
+absl::StatusOr<AgentSettings> SettingsFromFlags() {
+  AgentSettings settings;
+  RETURN_IF_ERROR(ReadTiming(settings));
+  RETURN_IF_ERROR(ReadSources(settings));
+  ASSIGN_OR_RETURN(settings.farewell,
+                   ParseFarewell(absl::GetFlag(FLAGS_farewell)));
+  const std::string format = absl::GetFlag(FLAGS_format);
+  ASSIGN_OR_RETURN(const Renderer renderer, FindRenderer(format));
+  if (absl::GetFlag(FLAGS_once)) {
+    settings.render_once = renderer;
+  } else if (format != "table") {
+    return absl::InvalidArgumentError("--format has no use without --once");
+  }
+  settings.aggregators = absl::GetFlag(FLAGS_aggregator);
+  settings.identity.host = absl::GetFlag(FLAGS_host);
+  settings.identity.labels = absl::GetFlag(FLAGS_labels);
+  settings.identity.interval = settings.interval;
+  settings.identity.tenant = absl::GetFlag(FLAGS_tenant);
+  settings.identity.sysfs_root = settings.sysfs_root;
+  RETURN_IF_ERROR(ReadTenants(settings.tenants));
+  return settings;
+}
+
+}  // namespace rdmascope

@@ -1,0 +1,41 @@
+// The agent's flags, checked.
+
+#ifndef RDMASCOPE_AGENT_FLAGS_H_
+#define RDMASCOPE_AGENT_FLAGS_H_
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "agent/identity/host_identity.h"
+#include "agent/once/render.h"
+#include "agent/tenants/process_resolver.h"
+
+namespace rdmascope {
+
+struct AgentSettings {
+  // Set for --once.
+  Renderer render_once = nullptr;
+  std::string aggregators;
+  IdentityOptions identity;
+  ProcessResolver::Options tenants;
+  // FAREWELL_UNSPECIFIED to find out when the time comes.
+  v1::Farewell farewell = v1::FAREWELL_UNSPECIFIED;
+
+  std::string sysfs_root;
+  std::vector<std::string> sources;
+  std::vector<std::string> excluded_devices;
+  absl::Duration interval;
+  // A multiple of `interval`.
+  absl::Duration resource_interval;
+  absl::Duration device_timeout;
+  absl::Duration flush_timeout;
+};
+
+// InvalidArgument names the flag that is wrong, and says what would be right.
+absl::StatusOr<AgentSettings> SettingsFromFlags();
+
+}  // namespace rdmascope
+
+#endif  // RDMASCOPE_AGENT_FLAGS_H_

@@ -1,0 +1,135 @@
+#include <malloc.h>
+#include <sys/resource.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <cstdlib>
+#include <memory>
+#include <optional>
+#include <utility>
+
+#include "absl/time/clock.h"
+#include "agent/collector/change_log.h"
+#include "agent/collector/collector.h"
+#include "agent/flags.h"
+#include "agent/identity/farewell.h"
+#include "agent/sources/registry.h"
+#include "agent/uplink/batcher.h"
+#include "agent/uplink/uplink.h"
+#include "common/program.h"
+#include "common/protocol.h"
+#include "common/status_macros.h"
+#include "spdlog/spdlog.h"
+
+namespace rdmascope {
+namespace {
+
+constexpr char kUsage[] =
+    "Reads this host's RDMA devices and reports to an aggregator.\n\n"
+    "  rdmascope-agent --aggregator=HOST:7410\n"
+    "  rdmascope-agent --once [--format=table|json|prometheus]";
+
+// Each device has a thread, and holds its counter files open.
+void PrepareProcess() {
+  mallopt(M_ARENA_MAX, 2);
+  if (rlimit files; getrlimit(RLIMIT_NOFILE, &files) == 0) {
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
+  }
+}
+
+absl::StatusOr<Collector::Options> CollectorOptions(
+    const AgentSettings& settings) {
+  const ProcessLookup look_up =
+      [resolver = std::make_shared<ProcessResolver>(settings.tenants)](
+          uint32_t thread, absl::Duration now) -> std::optional<v1::Process> {
+    absl::StatusOr<v1::Process> process = resolver->Resolve(thread, now);
+    if (!process.ok()) return std::nullopt;
+    return *std::move(process);
+  };
+  ASSIGN_OR_RETURN(std::vector<Source> sources,
+                   MakeSources({.enabled = settings.sources,
+                                .look_up_process = look_up,
+                                .device_timeout = settings.device_timeout}));
+  return Collector::Options{.sysfs_root = settings.sysfs_root,
+                            .exclusions = {settings.excluded_devices},
+                            .sources = std::move(sources),
+                            .look_up_process = look_up,
+                            .interval = settings.interval,
+                            .census_interval = settings.resource_interval,
+                            .device_timeout = settings.device_timeout};
+}
+
+absl::Status Print(const std::string& text) {
+  if (std::fwrite(text.data(), 1, text.size(), stdout) == text.size() &&
+      std::fflush(stdout) == 0) {
+    return absl::OkStatus();
+  }
+  return absl::ErrnoToStatus(errno, "cannot write to standard output");
+}
+
+absl::Status ReportUntilStopped(const AgentSettings& settings,
+                                const v1::Host& host, Collector& collector) {
+  BlockStopSignals();
+  ASSIGN_OR_RETURN(const std::unique_ptr<Uplink> uplink,
+                   Uplink::Create({.aggregators = settings.aggregators}));
+  Batcher batcher(host, NewRunId(), settings.resource_interval);
+  spdlog::info("rdmascope-agent {} reports host {} to {} every {}",
+               host.agent_version(), host.name(), settings.aggregators,
+               absl::FormatDuration(settings.interval));
+
+  ChangeLog changes;
+  absl::Duration last_tick;
+  const auto tick = [&] {
+    const Snapshot& snapshot = collector.Collect(absl::Now());
+    last_tick = snapshot.monotonic_time;
+    for (const auto& [warning, text] : changes.Update(snapshot)) {
+      spdlog::log(warning ? spdlog::level::warn : spdlog::level::info, text);
+    }
+    uplink->Send(batcher.Pack(snapshot));
+  };
+
+  // Ticks keep to a grid. Those that were missed are skipped, not made up.
+  const absl::Duration start = TimeSinceBoot();
+  const auto time_to_next_tick = [&] {
+    return settings.interval - (TimeSinceBoot() - start) % settings.interval;
+  };
+  do {
+    tick();
+  } while (!WaitForStopSignal(time_to_next_tick()));
+
+  // A rate over a shorter time would be mostly noise.
+  absl::SleepFor(last_tick + kMinInterval - TimeSinceBoot());
+  tick();
+  const v1::Farewell farewell = settings.farewell == v1::FAREWELL_UNSPECIFIED
+                                    ? DetectFarewell()
+                                    : settings.farewell;
+  spdlog::info("stopping: {}", v1::Farewell_Name(farewell));
+  uplink->Send(batcher.PackFarewell(farewell, absl::Now(), TimeSinceBoot()));
+  if (const absl::Status flushed = uplink->Flush(settings.flush_timeout);
+      !flushed.ok()) {
+    spdlog::warn(std::string(flushed.message()));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Run() {
+  ASSIGN_OR_RETURN(const AgentSettings settings, SettingsFromFlags());
+  ASSIGN_OR_RETURN(const v1::Host host, IdentifyHost(settings.identity));
+  ASSIGN_OR_RETURN(Collector::Options options, CollectorOptions(settings));
+  PrepareProcess();
+  Collector collector(std::move(options));
+  if (settings.render_once != nullptr) {
+    return Print(settings.render_once(host, collector.Collect(absl::Now())));
+  }
+  return ReportUntilStopped(settings, host, collector);
+}
+
+}  // namespace
+}  // namespace rdmascope
+
+int main(int argc, char** argv) {
+  // Without static destructors: the thread of a hung device may yet wake up.
+  std::quick_exit(
+      rdmascope::RunProgram(argc, argv, rdmascope::kUsage, rdmascope::Run));
+}

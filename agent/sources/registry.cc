@@ -1,0 +1,41 @@
+#include "agent/sources/registry.h"
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/str_cat.h"
+#include "agent/sources/ethtool/ethtool_source.h"
+#include "agent/sources/netlink/netlink_source.h"
+#include "agent/sources/resources/resource_source.h"
+#include "agent/sources/sysfs/sysfs_source.h"
+#include "agent/sources/verbs/verbs_source.h"
+#include "common/text.h"
+
+namespace rdmascope {
+
+absl::StatusOr<std::vector<Source>> MakeSources(const SourceOptions& options) {
+  // sysfs fills in what netlink leaves, and the slowest come last.
+  std::vector<Source> sources = {
+      NetlinkSource(),
+      SysfsSource(),
+      VerbsSource(),
+      EthtoolSource(options.device_timeout / 2),
+      ResourceSource(options.look_up_process),
+  };
+  if (options.enabled.empty()) return sources;
+
+  std::vector<absl::string_view> names;
+  for (Source& source : sources) {
+    names.push_back(source.name);
+    if (!absl::c_linear_search(options.enabled, source.name)) {
+      source.open = nullptr;
+    }
+  }
+  for (const std::string& name : options.enabled) {
+    if (!absl::c_linear_search(names, name)) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("--sources: ", UnknownChoice("source", name, names)));
+    }
+  }
+  return sources;
+}
+
+}  // namespace rdmascope

@@ -1,0 +1,27 @@
+#ifndef RDMASCOPE_AGENT_SOURCES_REGISTRY_H_
+#define RDMASCOPE_AGENT_SOURCES_REGISTRY_H_
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "agent/sources/resources/census.h"
+#include "agent/sources/source.h"
+
+namespace rdmascope {
+
+struct SourceOptions {
+  // --sources. Empty for all.
+  std::vector<std::string> enabled;
+  ProcessLookup look_up_process;
+  absl::Duration device_timeout;
+};
+
+// Every source, whether on or off, in the order in which they read a device.
+// InvalidArgument if a name is unknown.
+absl::StatusOr<std::vector<Source>> MakeSources(const SourceOptions& options);
+
+}  // namespace rdmascope
+
+#endif  // RDMASCOPE_AGENT_SOURCES_REGISTRY_H_
