@@ -1,1 +1,7 @@
 add_subdirectory(store)
+add_subdirectory(ingest)
+add_subdirectory(query)
+add_subdirectory(diagnosis)
+add_subdirectory(server)
+
+rdmascope_program(rdmascope-aggregator SOURCES main.cc DEPS server absl::flags)

@@ -5,19 +5,20 @@
 
 #include "absl/status/status.h"
 
-#define RETURN_IF_ERROR(expression)                               \
-  do {                                                            \
-    if (absl::Status returned_ = (expression); !returned_.ok()) { \
-      return returned_;                                           \
-    }                                                             \
-  } while (false)
+#define RETURN_IF_ERROR(expression) \
+  RDMASCOPE_RETURN_IF_ERROR(RDMASCOPE_JOIN(status_, __COUNTER__), expression)
 
 // ASSIGN_OR_RETURN(int port, ParsePort(text));
-#define ASSIGN_OR_RETURN(target, expression)                            \
-  RDMASCOPE_ASSIGN_OR_RETURN(RDMASCOPE_JOIN(result_, __LINE__), target, \
+#define ASSIGN_OR_RETURN(target, expression)                               \
+  RDMASCOPE_ASSIGN_OR_RETURN(RDMASCOPE_JOIN(result_, __COUNTER__), target, \
                              expression)
 
 // NOLINTBEGIN(bugprone-macro-parentheses): these arguments are declarations.
+#define RDMASCOPE_RETURN_IF_ERROR(name, expression)                \
+  do {                                                             \
+    if (absl::Status name = (expression); !name.ok()) return name; \
+  } while (false)
+
 #define RDMASCOPE_ASSIGN_OR_RETURN(result, target, expression) \
   auto result = (expression);                                  \
   if (!result.ok()) return result.status();                    \

@@ -10,6 +10,7 @@
 #include "common/status_macros.h"
 #include "rocksdb/cache.h"
 #include "rocksdb/db.h"
+#include "rocksdb/listener.h"
 #include "rocksdb/table.h"
 
 namespace rdmascope {
@@ -30,6 +31,23 @@ absl::Status ToStatus(const rocksdb::Status& status) {
   return status.IsCorruption() ? absl::DataLossError(status.ToString())
                                : absl::UnavailableError(status.ToString());
 }
+
+// RocksDB's own estimate for a range of keys is off by up to a block, which is
+// all of a small fleet's partition.
+class FlushMeter final : public rocksdb::EventListener {
+ public:
+  explicit FlushMeter(std::atomic<uint64_t>& bytes) : bytes_(bytes) {}
+
+  void OnTableFileCreated(const rocksdb::TableFileCreationInfo& file) override {
+    if (file.reason == rocksdb::TableFileCreationReason::kFlush &&
+        file.cf_name == rocksdb::kDefaultColumnFamilyName) {
+      bytes_ += file.file_size;
+    }
+  }
+
+ private:
+  std::atomic<uint64_t>& bytes_;
+};
 
 std::vector<rocksdb::ColumnFamilyDescriptor> Families() {
   rocksdb::BlockBasedTableOptions table;
@@ -105,7 +123,10 @@ absl::StatusOr<std::unique_ptr<Database>> Database::Open(
     return absl::FailedPreconditionError(
         absl::StrCat("cannot make ", dir, ": ", error.message()));
   }
+  std::unique_ptr<Database> database(new Database);
   rocksdb::DBOptions options;
+  options.listeners.push_back(
+      std::make_shared<FlushMeter>(database->flushed_bytes_));
   options.create_if_missing = true;
   options.create_missing_column_families = true;
   options.max_total_wal_size = 128 * kMiB;
@@ -125,7 +146,6 @@ absl::StatusOr<std::unique_ptr<Database>> Database::Open(
         "cannot open ", dir, locked ? ", as another aggregator has it" : "",
         ": ", status.ToString()));
   }
-  std::unique_ptr<Database> database(new Database);
   database->db_.reset(db);
   database->data_.reset(families[0]);
   database->journal_.reset(families[1]);
@@ -136,9 +156,10 @@ rocksdb::ColumnFamilyHandle* Database::FamilyOf(absl::string_view key) const {
   return key.front() == keys::kJournal ? journal_.get() : data_.get();
 }
 
-absl::Status Database::Write(Changes& changes, Sync sync) {
+absl::Status Database::Write(Changes& changes, Durability durability) {
   rocksdb::WriteOptions options;
-  options.sync = sync == Sync::kYes;
+  options.sync = durability == Durability::kSynced;
+  options.disableWAL = !options.sync;
   const rocksdb::Status status = db_->Write(options, changes.batch_.get());
   changes.batch_->Clear();
   return ToStatus(status);
@@ -177,9 +198,7 @@ Database::Snapshot Database::TakeSnapshot() const {
           }};
 }
 
-absl::Status Database::Flush() {
-  return ToStatus(db_->Flush({}, {data_.get(), journal_.get()}));
-}
+absl::Status Database::Flush() { return ToStatus(db_->Flush({}, data_.get())); }
 
 absl::Status Database::Reclaim(absl::string_view begin, absl::string_view end) {
   const rocksdb::Slice first = ToSlice(begin);
@@ -189,14 +208,6 @@ absl::Status Database::Reclaim(absl::string_view begin, absl::string_view end) {
   options.bottommost_level_compaction =
       rocksdb::BottommostLevelCompaction::kForceOptimized;
   return ToStatus(db_->CompactRange(options, FamilyOf(begin), &first, &last));
-}
-
-uint64_t Database::BytesIn(absl::string_view begin,
-                           absl::string_view end) const {
-  const rocksdb::Range range(ToSlice(begin), ToSlice(end));
-  uint64_t bytes = 0;
-  db_->GetApproximateSizes(FamilyOf(begin), &range, 1, &bytes);
-  return bytes;
 }
 
 }  // namespace rdmascope

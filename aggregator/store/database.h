@@ -3,6 +3,7 @@
 #ifndef RDMASCOPE_AGGREGATOR_STORE_DATABASE_H_
 #define RDMASCOPE_AGGREGATOR_STORE_DATABASE_H_
 
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -61,14 +62,17 @@ class Database {
     std::unique_ptr<rocksdb::Iterator> iterator_;
   };
 
-  enum class Sync { kNo, kYes };
+  enum class Durability {
+    kSynced,      // On disk before Write() returns.
+    kAfterFlush,  // A crash before the next Flush() may lose any of it.
+  };
 
   // Makes the folder and the database if need be.
   static absl::StatusOr<std::unique_ptr<Database>> Open(const std::string& dir);
   ~Database();
 
-  // Applies `changes` and empties them. A sync also covers earlier writes.
-  absl::Status Write(Changes& changes, Sync sync);
+  // Applies `changes` and empties them.
+  absl::Status Write(Changes& changes, Durability durability);
 
   absl::StatusOr<std::optional<std::string>> Get(absl::string_view key) const;
 
@@ -80,21 +84,22 @@ class Database {
 
   Snapshot TakeSnapshot() const;
 
-  // Moves all that was written into table files, where BytesIn() sees it.
+  // Moves all that was written, but for the journal, into table files.
   absl::Status Flush();
+
+  // The size of all such files made since opening.
+  uint64_t flushed_bytes() const { return flushed_bytes_; }
 
   // Gives the space of a deleted range back to the file system.
   absl::Status Reclaim(absl::string_view begin, absl::string_view end);
-
-  // About how much of the table files holds a range.
-  uint64_t BytesIn(absl::string_view begin, absl::string_view end) const;
 
  private:
   Database();
 
   rocksdb::ColumnFamilyHandle* FamilyOf(absl::string_view key) const;
 
-  // Declared first, as the handles must go before it does.
+  std::atomic<uint64_t> flushed_bytes_ = 0;
+  // In this order, as the handles must go before the database does.
   std::unique_ptr<rocksdb::DB> db_;
   std::unique_ptr<rocksdb::ColumnFamilyHandle> data_;
   std::unique_ptr<rocksdb::ColumnFamilyHandle> journal_;

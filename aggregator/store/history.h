@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/time/time.h"
 #include "aggregator/store/column.h"
 #include "rdmascope/store/v1/store.pb.h"
 #include "rdmascope/v1/ingest.pb.h"
@@ -17,6 +18,11 @@ namespace rdmascope {
 
 // Wall time in milliseconds since 1970.
 using UnixMs = int64_t;
+
+inline std::string FormatUnixMs(UnixMs time) {
+  return absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", absl::FromUnixMillis(time),
+                          absl::UTCTimeZone());
+}
 
 // Both ends are included.
 struct TimeRange {
@@ -57,6 +63,12 @@ struct Track {
   }
 };
 
+// Whether the device's counters and objects carried on from one to the other.
+inline bool SameEpoch(const Track& a, const Track& b) {
+  return &a == &b || (a.host->boot_id() == b.host->boot_id() &&
+                      a.device->incarnation() == b.device->incarnation());
+}
+
 // What a host has, and how well its agent sees it.
 struct Inventory {
   std::shared_ptr<const v1::Host> host;
@@ -81,6 +93,10 @@ struct HostLife {
   std::vector<std::string> former_names;
 
   const v1::Host& host() const { return *whole.inventory->host; }
+  bool WasCalled(const std::string& name_or_id) const {
+    return host().id() == name_or_id || host().name() == name_or_id ||
+           std::ranges::count(former_names, name_or_id) > 0;
+  }
 };
 
 // Readings of one counter in one track. Both clocks strictly rise within a

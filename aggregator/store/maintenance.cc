@@ -25,12 +25,6 @@ constexpr uint64_t kMaxLateBytes = uint64_t{256} << 20;
 
 constexpr size_t kWriteBytes = size_t{1} << 20;
 
-std::pair<std::string, std::string> KeyRange(keys::Table table,
-                                             PartitionId id) {
-  return {keys::Partition(table, id),
-          keys::Partition(table, {id.block, id.generation + 1})};
-}
-
 }  // namespace
 
 absl::Status Store::Maintain(absl::Time now) {
@@ -80,20 +74,26 @@ absl::Status Store::Seal(PartitionId id) {
     memory = partitions_.at(id).memory;
   }
   Database::Changes changes(*database_);
+  const uint64_t flushed_before = database_->flushed_bytes();
   uint32_t ordinal = 0;
   for (const auto& [host_id, host] : memory->hosts()) {
     RETURN_IF_ERROR(SealHost(id, host_id, ordinal++, host, changes));
     changes.Put(keys::Host(host_id), hosts_.Save(host_id));
     if (changes.bytes() >= kWriteBytes) {
-      RETURN_IF_ERROR(database_->Write(changes, Database::Sync::kNo));
+      RETURN_IF_ERROR(
+          database_->Write(changes, Database::Durability::kAfterFlush));
     }
   }
-  const auto [journal_begin, journal_end] = KeyRange(keys::kJournal, id);
-  changes.Put(keys::Partition(keys::kSealed, id), "");
-  changes.DeleteRange(journal_begin, journal_end);
-  RETURN_IF_ERROR(database_->Write(changes, Database::Sync::kYes));
+  RETURN_IF_ERROR(database_->Write(changes, Database::Durability::kAfterFlush));
   RETURN_IF_ERROR(database_->Flush());
-  const uint64_t bytes = SealedBytes(id);
+  const uint64_t bytes = database_->flushed_bytes() - flushed_before;
+
+  const std::string journal_begin = keys::Partition(keys::kJournal, id);
+  const std::string journal_end =
+      keys::Partition(keys::kJournal, {id.block, id.generation + 1});
+  changes.Put(keys::Partition(keys::kSealed, id), absl::StrCat(bytes));
+  changes.DeleteRange(journal_begin, journal_end);
+  RETURN_IF_ERROR(database_->Write(changes, Database::Durability::kSynced));
   {
     const std::scoped_lock lock(write_mutex_, state_mutex_);
     Partition& partition = partitions_.at(id);
@@ -101,11 +101,6 @@ absl::Status Store::Seal(PartitionId id) {
     partition.bytes = bytes;
   }
   return database_->Reclaim(journal_begin, journal_end);
-}
-
-uint64_t Store::SealedBytes(PartitionId id) const {
-  const auto [begin, end] = KeyRange(keys::kData, id);
-  return database_->BytesIn(begin, end);
 }
 
 UnixMs Store::AgeHorizon(absl::Time now) const {
@@ -156,7 +151,7 @@ absl::Status Store::DropBefore(UnixMs horizon, bool by_size) {
       changes.Delete(keys::Host(id));
     }
     if (by_size) changes.Put(keys::kSizeCut, absl::StrCat(horizon));
-    RETURN_IF_ERROR(database_->Write(changes, Database::Sync::kYes));
+    RETURN_IF_ERROR(database_->Write(changes, Database::Durability::kSynced));
   }
   for (const auto table : {keys::kData, keys::kJournal}) {
     RETURN_IF_ERROR(database_->Reclaim(keys::Partition(table, {}),

@@ -13,13 +13,6 @@ namespace {
 using store::v1::Observation;
 using store::v1::ProcessRow;
 
-bool SameCounts(const Observation& a, const Observation& b) {
-  return a.counts().ah_method() == b.counts().ah_method() &&
-         std::ranges::all_of(ResourceTypes(), [&](const ResourceType& type) {
-           return type.In(a.counts()) == type.In(b.counts());
-         });
-}
-
 const Observation& Latest(const ProcessRow& row) {
   return *row.observations().rbegin();
 }
@@ -64,6 +57,13 @@ void Observe(const v1::ProcessUsage& usage, UnixMs time, ProcessRow& row) {
 }
 
 }  // namespace
+
+bool SameCounts(const Observation& a, const Observation& b) {
+  return a.counts().ah_method() == b.counts().ah_method() &&
+         std::ranges::all_of(ResourceTypes(), [&](const ResourceType& type) {
+           return type.In(a.counts()) == type.In(b.counts());
+         });
+}
 
 std::string ProcessKey(const v1::Process& process,
                        const std::string& device_id) {

@@ -8,6 +8,9 @@
 
 namespace rdmascope {
 
+bool SameCounts(const store::v1::Observation& a,
+                const store::v1::Observation& b);
+
 // Equal for the rows of one process on one device.
 std::string ProcessKey(const v1::Process& process,
                        const std::string& device_id);

@@ -33,7 +33,7 @@ absl::Status CheckFormat(Database& database) {
   }
   Database::Changes changes(database);
   changes.Put(keys::kFormatVersion, kFormatVersion);
-  return database.Write(changes, Database::Sync::kYes);
+  return database.Write(changes, Database::Durability::kSynced);
 }
 
 absl::StatusOr<PartitionId> ParsePartition(absl::string_view key) {
@@ -71,7 +71,8 @@ Store::Store(StoreOptions options, std::unique_ptr<Database> database)
 Store::~Store() = default;
 
 absl::StatusOr<std::unique_ptr<Store>> Store::Open(StoreOptions options) {
-  ASSIGN_OR_RETURN(auto database, Database::Open(options.dir));
+  // A folder of its own, as RocksDB deletes files that look like its leftovers.
+  ASSIGN_OR_RETURN(auto database, Database::Open(options.dir + "/history"));
   std::unique_ptr<Store> store(
       new Store(std::move(options), std::move(database)));
   if (const absl::Status status = store->Recover(); !status.ok()) {
@@ -93,9 +94,13 @@ absl::Status Store::Recover() {
         return hosts_.Load(record, *interner_);
       }));
   RETURN_IF_ERROR(database_->ForEach(
-      keys::kSealed, [&](absl::string_view key, absl::string_view) {
+      keys::kSealed, [&](absl::string_view key, absl::string_view size) {
         ASSIGN_OR_RETURN(const PartitionId id, ParsePartition(key));
-        partitions_[id].bytes = SealedBytes(id);
+        uint64_t bytes = 0;
+        if (!absl::SimpleAtoi(size, &bytes)) {
+          return absl::DataLossError("a partition's size is damaged");
+        }
+        partitions_[id].bytes = bytes;
         return absl::OkStatus();
       }));
   return database_->ForEach(
@@ -189,7 +194,8 @@ absl::Status Store::Commit(std::span<Delivery> deliveries, absl::Time now) {
   for (const Accepted& item : accepted) {
     item.partition.journal->FinishEntry(changes);
   }
-  RETURN_IF_ERROR(Latch(database_->Write(changes, Database::Sync::kYes)));
+  RETURN_IF_ERROR(
+      Latch(database_->Write(changes, Database::Durability::kSynced)));
   for (const Accepted& item : accepted) {
     item.partition.memory->Add(item.schema, item.batch);
     item.partition.bytes = item.partition.journal->bytes();
@@ -252,13 +258,29 @@ absl::Status Store::Scan(
 
 StoreStatus Store::Status(absl::Time now) const {
   const std::lock_guard lock(state_mutex_);
+  const bool cut_by_size = size_cut_ > AgeHorizon(now);
   StoreStatus status{.horizon = std::max(size_cut_, AgeHorizon(now)),
-                     .cut_by_size = size_cut_ > AgeHorizon(now),
                      .failure = failure_};
+  status.horizon_reason = absl::StrCat(
+      "history before ", FormatUnixMs(status.horizon),
+      cut_by_size ? " was dropped early, to keep within --retention_size"
+                  : " is older than --retention");
   for (const auto& [id, partition] : partitions_) {
     if (!status.oldest) status.oldest = id.block;
     status.bytes += partition.bytes;
     ++(partition.memory ? status.open_partitions : status.sealed_partitions);
+  }
+  if (cut_by_size) status.warnings.push_back(status.horizon_reason);
+  const auto present =
+      partitions_.lower_bound({BlockStart(absl::ToUnixMillis(now)), 0});
+  if (options_.max_bytes != 0 && present != partitions_.end() &&
+      present->second.bytes > options_.max_bytes) {
+    status.warnings.emplace_back(
+        "the current hour alone takes more than --retention_size");
+  }
+  if (!failure_.ok()) {
+    status.warnings.push_back(
+        absl::StrCat("nothing is being stored: ", failure_.message()));
   }
   return status;
 }

@@ -41,13 +41,15 @@ struct StoreStatus {
   std::optional<UnixMs> oldest;
   // Nothing before this is kept.
   UnixMs horizon = 0;
-  // The size limit, not age, is what sets the horizon.
-  bool cut_by_size = false;
+  // Why, as a sentence.
+  std::string horizon_reason;
   uint64_t bytes = 0;
   size_t open_partitions = 0;
   size_t sealed_partitions = 0;
   // Why writes have stopped, if they have.
   absl::Status failure;
+  // What needs an operator's attention.
+  std::vector<std::string> warnings;
 };
 
 // The fleet's history. A batch goes to the journal and to the open partition of
@@ -103,7 +105,6 @@ class Store {
   absl::Status KeepWithinSize(absl::Time now);
   absl::Status DropBefore(UnixMs horizon, bool by_size);
 
-  uint64_t SealedBytes(PartitionId id) const;
   UnixMs AgeHorizon(absl::Time now) const;
 
   const StoreOptions options_;

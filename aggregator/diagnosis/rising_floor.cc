@@ -1,0 +1,191 @@
+#include "aggregator/diagnosis/rising_floor.h"
+
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+namespace rdmascope {
+namespace {
+
+using Levels = std::span<const Level>;
+
+// A stretch is cut into this many parts, and judged by their floors.
+constexpr size_t kParts = 8;
+constexpr int kMinRises = 5;
+
+// The second half of a leak grows at least this fast, against the first.
+constexpr double kSteadyRatio = 0.85;
+
+// Of the 120 pairs among 16 floors, how many may be out of order. Random floors
+// do this well less than once in ten million tries.
+constexpr int kMaxDisorder = 9;
+
+// The last of the lowest.
+const Level& Floor(Levels levels) {
+  return *std::min_element(
+      levels.rbegin(), levels.rend(),
+      [](const Level& a, const Level& b) { return a.count < b.count; });
+}
+
+// The parts have equally many readings, so a gap leaves none empty.
+Levels Part(Levels levels, size_t index, size_t parts = kParts) {
+  const size_t begin = levels.size() * index / parts;
+  return levels.subspan(begin, levels.size() * (index + 1) / parts - begin);
+}
+
+std::vector<Level> Floors(Levels levels, size_t parts) {
+  std::vector<Level> floors(parts);
+  for (size_t i = 0; i < parts; ++i) floors[i] = Floor(Part(levels, i, parts));
+  return floors;
+}
+
+// Objects a millisecond.
+double Slope(const Level& from, const Level& to) {
+  return (to.count - from.count) /
+         static_cast<double>(std::max<int64_t>(1, to.unix_ms - from.unix_ms));
+}
+
+// From the last time that the count was at its first floor.
+Levels TrimToOnset(Levels levels) {
+  const double floor = Floor(Part(levels, 0)).count;
+  size_t onset = levels.size() - 1;
+  while (levels[onset].count > floor) --onset;
+  return levels.subspan(onset);
+}
+
+// One stretch that reaches to the last reading.
+class Stretch {
+ public:
+  explicit Stretch(Levels levels)
+      : levels_(levels), floors_(Floors(levels, kParts)) {}
+
+  double growth() const { return floors_.back().count - floors_.front().count; }
+  double early_slope() const { return Slope(floors_[0], floors_[3]); }
+  double late_slope() const { return Slope(floors_[4], floors_[7]); }
+  // Leaves out the first part, where a start-up ramp may end.
+  double pace() const { return Slope(floors_[1], floors_[7]); }
+
+  // Bit by bit and to the end, rather than in one jump.
+  bool KeepsRising() const {
+    int rises = 0;
+    for (size_t i = 1; i < kParts; ++i) {
+      const double step = floors_[i].count - floors_[i - 1].count;
+      if (step > growth() / 2 || step < -growth() / kParts) return false;
+      rises += step > 0;
+    }
+    return rises >= kMinRises && floors_[7].count > floors_[5].count;
+  }
+
+  // More than the ups and downs of churn would give by chance.
+  bool OutgrowsChurn() const {
+    const Level peak = std::ranges::max(Part(levels_, 0), {}, &Level::count);
+    const double churn = peak.count - floors_.front().count;
+    if (churn < growth() / 2) return true;
+    // A fast cycle that beats against the interval moves the floor a little.
+    if (churn > 2 * growth() || levels_.size() < 4 * kParts) return false;
+    const std::vector<Level> floors = Floors(levels_, 2 * kParts);
+    int disorder = 0;
+    for (size_t i = 0; i < floors.size(); ++i) {
+      for (size_t j = 0; j < i; ++j) {
+        disorder += floors[j].count >= floors[i].count;
+      }
+    }
+    return disorder <= kMaxDisorder;
+  }
+
+  // Well above every earlier floor, so not the upswing of a slow cycle.
+  bool IsNewHigh(Levels before) const {
+    size_t as_high = 0;
+    for (const Level& level : before) {
+      as_high = level.count >= floors_[5].count ? as_high + 1 : 0;
+      if (as_high == levels_.size() / kParts) return false;
+    }
+    return true;
+  }
+
+  // The count has stood still for far longer than it did while rising.
+  bool HasStopped() const {
+    size_t still = 0;
+    size_t longest_pause = 1;
+    for (size_t i = 1, high = 0; i < levels_.size(); ++i) {
+      if (levels_[i].count > levels_[high].count) {
+        longest_pause = std::max(longest_pause, i - high);
+        high = i;
+      }
+      still = i - high;
+    }
+    return still > 2 * longest_pause;
+  }
+
+  // How far two slopes of this stretch may differ through unevenness alone.
+  double SlopeNoise() const {
+    const double part_ms =
+        static_cast<double>(levels_.back().unix_ms - levels_.front().unix_ms) /
+        kParts;
+    std::vector<double> bends;
+    for (size_t i = 1; i + 1 < kParts; ++i) {
+      const Level& middle = floors_[i];
+      const double on_line =
+          floors_[i - 1].count +
+          Slope(floors_[i - 1], floors_[i + 1]) *
+              static_cast<double>(middle.unix_ms - floors_[i - 1].unix_ms);
+      bends.push_back(middle.count - on_line);
+    }
+    double roughness = 0;
+    for (size_t i = 1; i < bends.size(); ++i) {
+      roughness += std::abs(bends[i] - bends[i - 1]);
+    }
+    return 1.5 * roughness / static_cast<double>(bends.size() - 1) / part_ms;
+  }
+
+ private:
+  Levels levels_;
+  std::vector<Level> floors_;
+};
+
+}  // namespace
+
+FloorVerdict JudgeFloor(Levels levels, const LeakSettings& settings) {
+  if (levels.empty()) return {};
+  FloorVerdict verdict;
+  const auto note_if_early = [&](Levels young) {
+    const bool rising =
+        young.size() >= 3 &&
+        young.back().count - young.front().count >= settings.min_growth &&
+        young.back().count > young[young.size() - 2].count &&
+        std::ranges::is_sorted(young, {}, &Level::count);
+    if (rising) verdict.kind = FloorVerdict::kTooEarly;
+  };
+  if (levels.size() < kParts) note_if_early(levels);
+
+  // The longest stretch that passes is the leak.
+  size_t slowing_size = 0;
+  for (size_t size = levels.size(); size >= kParts; size = size * 4 / 5) {
+    const Levels tail = TrimToOnset(levels.last(size));
+    if (tail.size() < kParts ||
+        tail.back().unix_ms - tail.front().unix_ms < settings.min_duration_ms) {
+      // Only a rise from a standstill is news: the rest was judged above.
+      if (size == levels.size() || tail.size() < size) note_if_early(tail);
+      continue;
+    }
+    // Any short stretch of a curve looks straight. So once growth is seen to
+    // slow, only a plainly steady stretch over half of that time is a leak.
+    if (2 * tail.size() < slowing_size) break;
+    const Stretch stretch(tail);
+    if (stretch.growth() < settings.min_growth || !stretch.KeepsRising()) {
+      continue;
+    }
+    const double allowance = slowing_size == 0 ? stretch.SlopeNoise() : 0;
+    if (stretch.late_slope() + allowance <
+        kSteadyRatio * stretch.early_slope()) {
+      slowing_size = std::max(slowing_size, tail.size());
+    } else if (stretch.OutgrowsChurn() && !stretch.HasStopped() &&
+               stretch.IsNewHigh(levels.first(levels.size() - tail.size()))) {
+      return {FloorVerdict::kLeak, tail.front().unix_ms,
+              stretch.pace() * 3'600'000};
+    }
+  }
+  return verdict;
+}
+
+}  // namespace rdmascope

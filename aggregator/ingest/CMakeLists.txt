@@ -1,0 +1,1 @@
+rdmascope_library(ingest SOURCES committer.cc session.cc DEPS store)

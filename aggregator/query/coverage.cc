@@ -1,0 +1,201 @@
+#include "aggregator/query/coverage.h"
+
+#include <algorithm>
+#include <set>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_join.h"
+#include "aggregator/query/wording.h"
+#include "aggregator/store/store.h"
+
+namespace rdmascope {
+namespace {
+
+constexpr int kMaxExamples = 20;
+
+template <typename Function>
+Function Either(Function a, Function b) {
+  if (!a || !b) return a ? a : b;
+  return [a = std::move(a), b = std::move(b)](auto... arguments) {
+    return a(arguments...) || b(arguments...);
+  };
+}
+
+bool IsDown(const v1::SourceStatus& source) {
+  return source.state() == v1::SOURCE_STATE_UNAVAILABLE ||
+         source.state() == v1::SOURCE_STATE_DISABLED;
+}
+
+// Whether `source` reads a scope that is needed, and that no working one reads.
+bool HasNoStandIn(const v1::SourceStatus& source, const Inventory& inventory,
+                  const Needs& needs) {
+  const auto has_stand_in = [&](const std::string& scope) {
+    return std::ranges::any_of(inventory.sources, [&](const auto& other) {
+      return &other != &source && !IsDown(other) &&
+             std::ranges::count(other.scopes(), scope) > 0;
+    });
+  };
+  return source.scopes().empty() ||
+         std::ranges::any_of(source.scopes(), [&](const std::string& scope) {
+           return needs.scope(scope) && !has_stand_in(scope);
+         });
+}
+
+bool Matters(const v1::Problem& problem, const v1::SourceStatus& source,
+             const Inventory& inventory, const HostView& view,
+             const Needs& needs) {
+  if (problem.recovered()) return false;
+  absl::string_view driver;
+  for (const auto& device : inventory.devices) {
+    if (device->name() != problem.device()) continue;
+    if (!view.Wants(*device, problem.port())) return false;
+    driver = device->driver();
+  }
+  if (problem.scope().empty()) {
+    return source.scopes().empty() ||
+           std::ranges::any_of(source.scopes(), needs.scope);
+  }
+  // A resource's name as a counter depends on how it was counted.
+  const bool by_name = !problem.counter().empty() && !driver.empty() &&
+                       needs.counter &&
+                       FindSignal(problem.counter()) == nullptr;
+  return by_name ? needs.counter(driver, problem.scope(), problem.counter())
+                 : needs.scope(problem.scope());
+}
+
+std::vector<v1::Problem> Blindness(const v1::SourceStatus& source,
+                                   const Inventory& inventory,
+                                   const HostView& view, const Needs& needs) {
+  std::vector<v1::Problem> problems;
+  if (IsDown(source) && !HasNoStandIn(source, inventory, needs)) return {};
+  for (const v1::Problem& problem : source.problems()) {
+    if (IsDown(source) || Matters(problem, source, inventory, view, needs)) {
+      problems.push_back(problem);
+    }
+  }
+  if (IsDown(source) && problems.empty()) {
+    problems.emplace_back().set_cause(
+        source.state() == v1::SOURCE_STATE_DISABLED ? "switched off"
+                                                    : "unavailable");
+  }
+  return problems;
+}
+
+std::string Summary(const v1::Coverage& coverage) {
+  if (coverage.hosts_asked() == 0) {
+    return "No host matches the filter in this window.";
+  }
+  std::vector<std::string> parts = {
+      absl::StrCat(coverage.hosts_reporting(), " of ",
+                   Count(coverage.hosts_asked(), "host"), " reported")};
+  const auto add = [&](uint32_t count, absl::string_view what) {
+    if (count > 0) parts.push_back(absl::StrCat(count, " ", what));
+  };
+  add(coverage.hosts_silent(), "silent");
+  add(coverage.hosts_with_gaps(), "with gaps");
+  add(coverage.hosts_blind(), "with blind sources");
+  add(coverage.hosts_without_signal(), "with no counter for this");
+  add(coverage.hosts_simulated(), "simulated");
+  if (coverage.counters_saturated() > 0) {
+    parts.push_back(Count(coverage.counters_saturated(), "saturated counter"));
+  }
+  if (!coverage.warnings().empty()) parts.emplace_back("see the warnings");
+  return absl::StrCat(absl::StrJoin(parts, "; "), ".");
+}
+
+}  // namespace
+
+void Needs::Include(const Needs& other) {
+  counter = Either(counter, other.counter);
+  scope = Either(scope, other.scope);
+  processes |= other.processes;
+}
+
+CoverageBuilder::CoverageBuilder(Window window, const StoreStatus& store)
+    : window_(window), horizon_(store.horizon) {
+  *coverage_.mutable_start_time() = ToTimestamp(window.start);
+  *coverage_.mutable_end_time() = ToTimestamp(window.end);
+  coverage_.set_hosts_asked(0);
+  coverage_.set_hosts_reporting(0);
+  coverage_.set_hosts_silent(0);
+  if (window.start < store.horizon) Warn(store.horizon_reason);
+}
+
+void CoverageBuilder::AddHost(const HostView& view, const Needs& needs) {
+  v1::Coverage& c = coverage_;
+  c.set_hosts_asked(c.hosts_asked() + 1);
+  c.set_hosts_simulated(c.hosts_simulated() + view.host().simulated());
+  c.set_hosts_reporting(c.hosts_reporting() + view.Reported());
+  if (view.FellSilent()) {
+    c.set_hosts_silent(c.hosts_silent() + 1);
+    if (c.silent_size() < kMaxExamples) {
+      v1::SilentHost& silent = *c.add_silent();
+      silent.set_host(view.host().name());
+      silent.set_host_id(view.host().id());
+      if (view.last_report()) {
+        *silent.mutable_last_report_time() = ToTimestamp(*view.last_report());
+      }
+    }
+  }
+  if (view.HasGap(horizon_)) {
+    c.set_hosts_with_gaps(c.hosts_with_gaps() + 1);
+    if (c.gaps_size() < kMaxExamples) c.add_gaps(view.host().name());
+  }
+  if (needs.scope) AddBlindSpots(view, needs);
+}
+
+void CoverageBuilder::AddBlindSpots(const HostView& view, const Needs& needs) {
+  std::set<const Inventory*> inventories;
+  std::set<std::string> seen;
+  for (const Presence* stretch : view.presence()) {
+    const Inventory& inventory = *stretch->inventory;
+    if (!inventories.insert(&inventory).second) continue;
+    for (const v1::SourceStatus& source : inventory.sources) {
+      for (v1::Problem& problem : Blindness(source, inventory, view, needs)) {
+        const bool is_new =
+            seen.insert(source.source() + problem.SerializeAsString()).second;
+        if (!is_new || coverage_.blind_size() == kMaxExamples) continue;
+        v1::BlindSpot& spot = *coverage_.add_blind();
+        spot.set_host(view.host().name());
+        spot.set_source(source.source());
+        *spot.mutable_problem() = std::move(problem);
+      }
+    }
+  }
+  coverage_.set_hosts_blind(coverage_.hosts_blind() + !seen.empty());
+}
+
+void CoverageBuilder::AddHostWithoutSignal(const HostView& view) {
+  coverage_.set_hosts_without_signal(coverage_.hosts_without_signal() +
+                                     view.Reported());
+}
+
+void CoverageBuilder::AddIntervals(std::span<const Interval> intervals) {
+  bool saturated = false;
+  for (const Interval& interval : intervals) {
+    if (!window_.Contains(interval.end)) continue;
+    saturated |= interval.outcome == Interval::kSaturated;
+    if (interval.outcome == Interval::kReset) {
+      coverage_.set_counter_resets(coverage_.counter_resets() + 1);
+    }
+  }
+  coverage_.set_counters_saturated(coverage_.counters_saturated() + saturated);
+}
+
+void CoverageBuilder::Warn(std::string warning) {
+  coverage_.add_warnings(std::move(warning));
+}
+
+v1::Coverage CoverageBuilder::Finish() const {
+  v1::Coverage coverage = coverage_;
+  coverage.set_complete(
+      coverage.hosts_asked() > coverage.hosts_without_signal() &&
+      coverage.hosts_silent() == 0 && coverage.hosts_with_gaps() == 0 &&
+      coverage.hosts_blind() == 0 && coverage.counters_saturated() == 0 &&
+      coverage.warnings().empty());
+  coverage.set_summary(Summary(coverage));
+  return coverage;
+}
+
+}  // namespace rdmascope

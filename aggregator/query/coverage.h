@@ -1,0 +1,56 @@
+#ifndef RDMASCOPE_AGGREGATOR_QUERY_COVERAGE_H_
+#define RDMASCOPE_AGGREGATOR_QUERY_COVERAGE_H_
+
+#include <functional>
+#include <span>
+#include <string>
+
+#include "aggregator/query/arithmetic.h"
+#include "aggregator/query/host_view.h"
+#include "rdmascope/v1/fleet.pb.h"
+
+namespace rdmascope {
+
+struct StoreStatus;
+
+// The readings that a question rests on. Unset functions want nothing.
+struct Needs {
+  std::function<bool(absl::string_view driver, absl::string_view scope,
+                     absl::string_view name)>
+      counter;
+  // Whether `counter` may hold for some name in this scope.
+  std::function<bool(absl::string_view scope)> scope;
+  bool processes = false;
+
+  // Also wants what `other` does.
+  void Include(const Needs& other);
+};
+
+// Gathers what an answer could not see.
+class CoverageBuilder {
+ public:
+  CoverageBuilder(Window window, const StoreStatus& store);
+
+  // For each host that is asked.
+  void AddHost(const HostView& view, const Needs& needs);
+  // For a host that has none of the counters that the question is about.
+  void AddHostWithoutSignal(const HostView& view);
+  // For each counter whose increase was taken.
+  void AddIntervals(std::span<const Interval> intervals);
+
+  // A warning also makes the answer incomplete.
+  void Warn(std::string warning);
+
+  v1::Coverage Finish() const;
+
+ private:
+  void AddBlindSpots(const HostView& view, const Needs& needs);
+
+  Window window_;
+  UnixMs horizon_;
+  v1::Coverage coverage_;
+};
+
+}  // namespace rdmascope
+
+#endif  // RDMASCOPE_AGGREGATOR_QUERY_COVERAGE_H_

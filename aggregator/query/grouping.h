@@ -1,0 +1,50 @@
+#ifndef RDMASCOPE_AGGREGATOR_QUERY_GROUPING_H_
+#define RDMASCOPE_AGGREGATOR_QUERY_GROUPING_H_
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "aggregator/query/device_users.h"
+#include "aggregator/query/host_view.h"
+
+namespace rdmascope {
+
+// Something to be put in a group.
+struct Member {
+  const HostView& view;
+  // As they were at the time.
+  const v1::Host& host;
+  const v1::Device& device;
+  uint32_t port = 0;
+  const Users& users;
+};
+
+// A request's group_by.
+class Grouping {
+ public:
+  using Names = google::protobuf::RepeatedPtrField<std::string>;
+
+  // `valid` lists the names that this request takes, besides "label:NAME".
+  static absl::StatusOr<Grouping> Parse(
+      const Names& names, std::span<const absl::string_view> usual,
+      std::span<const absl::string_view> valid);
+
+  bool Has(absl::string_view name) const;
+  bool HasOwners() const { return Has("tenant") || Has("job"); }
+
+  // Equal within a group, and sorts groups by each name in turn.
+  std::string Key(const Member& member) const;
+
+  void Describe(const Member& member,
+                google::protobuf::Map<std::string, std::string>& group) const;
+
+ private:
+  std::vector<std::string> names_;
+};
+
+}  // namespace rdmascope
+
+#endif  // RDMASCOPE_AGGREGATOR_QUERY_GROUPING_H_

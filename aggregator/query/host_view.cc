@@ -1,0 +1,172 @@
+#include "aggregator/query/host_view.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "common/protocol.h"
+
+namespace rdmascope {
+namespace {
+
+static_assert(kLookbackMs > MaxGapMs(5 * 60'000) &&
+              kMaxInterval <= absl::Minutes(5));
+
+constexpr int64_t kRetireAfterMs = 24 * 3'600'000;
+
+template <typename List, typename Value>
+bool Has(const List& list, const Value& value) {
+  return std::find(list.begin(), list.end(), value) != list.end();
+}
+
+// An empty list is no condition.
+template <typename List, typename Value>
+bool Allows(const List& list, const Value& value) {
+  return list.empty() || Has(list, value);
+}
+
+bool LeftBy(const Presence& last, UnixMs time) {
+  return last.time.last <= time &&
+         (last.farewell == v1::FAREWELL_HOST_DEPARTING ||
+          time - last.time.last > kRetireAfterMs);
+}
+
+}  // namespace
+
+HostView::HostView(const HostHistory& history, Window window,
+                   const v1::Filter& filter)
+    : history_(history),
+      window_(window),
+      filter_(filter),
+      series_(Series::Of(history)),
+      last_(history.life.whole) {
+  for (const Presence& stretch : history.presence) {
+    stretches_.push_back(&stretch);
+  }
+  std::ranges::sort(stretches_, {}, [](const Presence* stretch) {
+    return std::pair(stretch->time.first, stretch->time.last);
+  });
+
+  if (last_.time.last <= window.end) {
+    last_report_ = last_.time.last;
+  } else {
+    last_.farewell = v1::FAREWELL_UNSPECIFIED;
+  }
+  for (const Presence* stretch : stretches_) {
+    if (stretch->time.last > window.start) in_window_.push_back(stretch);
+    const UnixMs reach = std::min(stretch->time.last, window.end);
+    if (last_report_ > reach) continue;
+    last_report_ = reach;
+    last_ = *stretch;
+    if (reach < stretch->time.last) last_.farewell = v1::FAREWELL_UNSPECIFIED;
+  }
+
+  if (in_window_.empty() && state() == v1::HOST_STATE_ACTIVE) {
+    in_window_.push_back(&last_);  // The window is shorter than its interval.
+  }
+
+  const auto note_names = [&](const Inventory& listed) {
+    for (const auto& device : listed.devices) {
+      device_names_[device->id()].push_back(&device->name());
+    }
+  };
+  for (const Presence* stretch : stretches_) note_names(*stretch->inventory);
+  note_names(inventory());
+}
+
+bool HostView::MayBeAsked(const HostLife& life, Window window,
+                          const v1::Filter& filter) {
+  return life.whole.time.first <= window.end &&
+         !LeftBy(life.whole, window.start) &&
+         (filter.hosts().empty() ||
+          std::ranges::any_of(filter.hosts(), [&](const std::string& name) {
+            return life.WasCalled(name);
+          }));
+}
+
+bool HostView::Asked() const {
+  if (last_report_ && LeftBy(last_, window_.start)) return false;
+  return Matches(inventory()) ||
+         std::ranges::any_of(in_window_, [&](const Presence* stretch) {
+           return Matches(*stretch->inventory);
+         });
+}
+
+bool HostView::Matches(const Inventory& inventory) const {
+  const v1::Host& host = *inventory.host;
+  const bool any_device = filter_.devices().empty() &&
+                          filter_.drivers().empty() && filter_.ports().empty();
+  return (Allows(filter_.hosts(), host.id()) ||
+          Has(filter_.hosts(), host.name())) &&
+         WantsLabels(host) &&
+         (any_device ||
+          std::ranges::any_of(inventory.devices, [&](const auto& device) {
+            return Wants(*device, 0);
+          }));
+}
+
+v1::HostState HostView::state() const {
+  if (!last_report_) return v1::HOST_STATE_SILENT;
+  const int64_t silence_ms = window_.end - *last_report_;
+  if (farewell() == v1::FAREWELL_HOST_DEPARTING) return v1::HOST_STATE_DEPARTED;
+  if (silence_ms > kRetireAfterMs) return v1::HOST_STATE_RETIRED;
+  if (farewell() == v1::FAREWELL_HOST_REBOOTING) {
+    return v1::HOST_STATE_MAINTENANCE;
+  }
+  return silence_ms > inventory().max_gap_ms() ? v1::HOST_STATE_SILENT
+                                               : v1::HOST_STATE_ACTIVE;
+}
+
+bool HostView::FellSilent() const {
+  return state() != v1::HOST_STATE_ACTIVE && state() != v1::HOST_STATE_DEPARTED;
+}
+
+bool HostView::HasGap(UnixMs horizon) const {
+  // A gap that began before the window counts in full, as its increase is lost.
+  UnixMs reach =
+      std::max({range().first, horizon, history_.life.whole.time.first});
+  for (const Presence* stretch : stretches_) {
+    if (stretch->time.first > window_.start &&
+        stretch->time.first - reach > stretch->inventory->max_gap_ms()) {
+      return true;
+    }
+    reach = std::max(reach, stretch->time.last);
+  }
+  return false;
+}
+
+const std::string& HostView::DeviceName(const std::string& device_id) const {
+  const auto names = device_names_.find(device_id);
+  return names == device_names_.end() ? device_id : *names->second.back();
+}
+
+bool HostView::Wants(const v1::Device& device, uint32_t port) const {
+  const auto names = device_names_.find(device.id());
+  const bool named =
+      Allows(filter_.devices(), device.id()) ||
+      (names != device_names_.end() &&
+       std::ranges::any_of(names->second, [&](const std::string* name) {
+         return Has(filter_.devices(), *name);
+       }));
+  const bool has_port =
+      Allows(filter_.ports(), port) ||
+      (port == 0 &&
+       std::ranges::any_of(device.ports(), [&](const v1::Port& listed) {
+         return Has(filter_.ports(), listed.number());
+       }));
+  return named && has_port && Allows(filter_.drivers(), device.driver());
+}
+
+bool HostView::WantsLabels(const v1::Host& host) const {
+  return std::all_of(
+      filter_.labels().begin(), filter_.labels().end(), [&](const auto& want) {
+        const auto label = host.labels().find(want.first);
+        return label != host.labels().end() && label->second == want.second;
+      });
+}
+
+bool HostView::WantsOwner(const std::string& tenant,
+                          const std::string& job) const {
+  return Allows(filter_.tenants(), tenant) && Allows(filter_.jobs(), job);
+}
+
+}  // namespace rdmascope

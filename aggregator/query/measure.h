@@ -1,0 +1,62 @@
+// What a question measures, a signal or a raw counter, and the counters of a
+// host that make it up.
+
+#ifndef RDMASCOPE_AGGREGATOR_QUERY_MEASURE_H_
+#define RDMASCOPE_AGGREGATOR_QUERY_MEASURE_H_
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "aggregator/query/arithmetic.h"
+#include "aggregator/query/coverage.h"
+#include "aggregator/query/host_view.h"
+
+namespace rdmascope {
+
+// One counter's part in a measure.
+struct Feed {
+  const Series& series;
+  // With `scale` and `unit` as the measure has them.
+  CounterInfo counter;
+  std::vector<Sample> samples;
+  // When a counter of a better tier saw the same events.
+  std::vector<TimeRange> outranked;
+
+  // Those of Intervals() that are not outranked.
+  std::vector<Interval> OwnIntervals() const;
+  // Whether a level counts at this time.
+  bool CountsAt(UnixMs time) const;
+};
+
+class Measure {
+ public:
+  // Takes a request's fields of the same names.
+  static absl::StatusOr<Measure> Parse(const std::string& signal,
+                                       const std::string& counter);
+
+  // Null for a raw counter.
+  const SignalInfo* signal() const { return signal_; }
+
+  Needs Required() const;
+
+  // The host's counters that the filter's devices and ports let through and
+  // that have samples. `may_skip` is as for Series::Read().
+  absl::StatusOr<std::vector<Feed>> Feeds(
+      const HostView& view,
+      const std::function<bool(const Chunk&, const CounterInfo&)>& may_skip)
+      const;
+
+ private:
+  bool Wants(absl::string_view driver, absl::string_view scope,
+             absl::string_view name) const;
+
+  const SignalInfo* signal_ = nullptr;
+  std::string scope_;  // Empty for any.
+  std::string name_;
+};
+
+}  // namespace rdmascope
+
+#endif  // RDMASCOPE_AGGREGATOR_QUERY_MEASURE_H_

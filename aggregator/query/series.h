@@ -1,0 +1,68 @@
+// From chunks to each counter's samples, in the order they were read.
+
+#ifndef RDMASCOPE_AGGREGATOR_QUERY_SERIES_H_
+#define RDMASCOPE_AGGREGATOR_QUERY_SERIES_H_
+
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "aggregator/store/history.h"
+#include "common/catalog/catalog.h"
+
+namespace rdmascope {
+
+struct Sample {
+  UnixMs time;
+  int64_t monotonic_us;
+  uint64_t value;
+  const Track* track;
+  // The samples since the one before were left out: see Series::Read().
+  bool after_skip = false;
+};
+
+// The times for which a gauge's sample stands: until the next, or a gap.
+TimeRange Hold(std::span<const Sample> samples, size_t index);
+
+// One counter of one host, through renames, label changes and reboots. It
+// points into the HostHistory that it came from.
+class Series {
+ public:
+  // By device id, port, scope, name and owner.
+  static std::vector<Series> Of(const HostHistory& history);
+
+  // As it was at one of the samples.
+  const v1::Device& device() const { return *track().device; }
+  const std::string& device_id() const { return device().id(); }
+  const std::string& driver() const { return device().driver(); }
+  const v1::CounterSet& set() const { return track().set; }
+  const std::string& scope() const { return track().layout->scope(); }
+  const std::string& name() const { return chunks_.front()->name(); }
+
+  // As set().port(), but a lone port also gets its device's counters.
+  uint32_t port() const;
+
+  CounterInfo info() const { return LookUpCounter(driver(), scope(), name()); }
+
+  // The samples within `range`, boot by boot and by the monotonic clock: the
+  // wall clock may have stepped. Of a chunk within the range for which
+  // `may_skip` holds, only the first and the last are given, with no decoding.
+  absl::StatusOr<std::vector<Sample>> Read(
+      TimeRange range,
+      const std::function<bool(const Chunk&)>& may_skip = nullptr) const;
+
+ private:
+  explicit Series(std::span<const Chunk* const> chunks);
+
+  const Track& track() const { return *chunks_.front()->track; }
+
+  // Boot by boot, and by their first monotonic time.
+  std::vector<const Chunk*> chunks_;
+};
+
+}  // namespace rdmascope
+
+#endif  // RDMASCOPE_AGGREGATOR_QUERY_SERIES_H_

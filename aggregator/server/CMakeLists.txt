@@ -1,0 +1,3 @@
+rdmascope_library(server
+  SOURCES grpc_server.cc quantities.cc
+  DEPS diagnosis ingest proto_services gRPC::grpc++_reflection)

@@ -1,0 +1,37 @@
+#ifndef RDMASCOPE_AGGREGATOR_SERVER_GRPC_SERVER_H_
+#define RDMASCOPE_AGGREGATOR_SERVER_GRPC_SERVER_H_
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+
+namespace rdmascope {
+
+class Store;
+
+// The aggregator's gRPC edge: IngestService, FleetService, health and
+// reflection. Destroying it ends all calls.
+class GrpcServer {
+ public:
+  // `address` is HOST:PORT, where port 0 picks a free one. `store` must outlive
+  // the server.
+  static absl::StatusOr<std::unique_ptr<GrpcServer>> Start(
+      const std::string& address, Store& store,
+      const std::function<absl::Time()>& clock);
+
+  virtual ~GrpcServer() = default;
+
+  // With the port that was picked.
+  virtual const std::string& address() const = 0;
+
+  // Makes the health service say NOT_SERVING, but for FleetService: history can
+  // still be read.
+  virtual void ReportIngestDown() = 0;
+};
+
+}  // namespace rdmascope
+
+#endif  // RDMASCOPE_AGGREGATOR_SERVER_GRPC_SERVER_H_
