@@ -106,11 +106,6 @@ absl::Status ReadSources(AgentSettings& settings) {
 
 absl::Status ReadTenants(ProcessResolver::Options& options) {
   options.host_tenant = absl::GetFlag(FLAGS_tenant);
-  if (CleanName(options.host_tenant) != options.host_tenant) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("--tenant must be printable UTF-8 of at most ",
-                     kMaxNameBytes, " bytes"));
-  }
   if (const std::string path = absl::GetFlag(FLAGS_config); !path.empty()) {
     ASSIGN_OR_RETURN(options.rules, TenantRules::Load(path));
   }

@@ -60,9 +60,10 @@ absl::StatusOr<Collector::Options> CollectorOptions(
                             .device_timeout = settings.device_timeout};
 }
 
+// Closes standard output, so that a pipe ends even if a device hangs.
 absl::Status Print(const std::string& text) {
   if (std::fwrite(text.data(), 1, text.size(), stdout) == text.size() &&
-      std::fflush(stdout) == 0) {
+      std::fclose(stdout) == 0) {
     return absl::OkStatus();
   }
   return absl::ErrnoToStatus(errno, "cannot write to standard output");

@@ -113,11 +113,11 @@ void AssignedDevices::Append(absl::Duration monotonic_now,
         });
     if (changed || lost_a_way_in || monotonic_now >= next_search_time_) {
       Search(monotonic_now);
-      SearchPciBus();
       next_search_time_ = monotonic_now + kSearchInterval;
     }
     AppendReachable(devices);
-    AppendUnreachable(devices);
+    AppendRemembered(devices);
+    AppendNeverSeen(devices);
   } else {
     namespaces_.clear();
     next_search_time_ = monotonic_now;
@@ -164,16 +164,6 @@ void AssignedDevices::Search(absl::Duration monotonic_now) {
   }
 }
 
-void AssignedDevices::SearchPciBus() {
-  pci_functions_.clear();
-  const std::string bus = sysfs_root_ + "/bus/pci/devices/";
-  for (const std::string& address : EntriesOf(bus)) {
-    if (!exclusions_.Match(address) && Exists(bus + address + "/infiniband")) {
-      pci_functions_.push_back(address);
-    }
-  }
-}
-
 void AssignedDevices::AppendReachable(std::vector<FoundDevice>& devices) {
   for (auto& [inode, each] : namespaces_) {
     each.directory.Refresh().IgnoreError();  // It keeps what it last saw.
@@ -188,7 +178,7 @@ void AssignedDevices::AppendReachable(std::vector<FoundDevice>& devices) {
   }
 }
 
-void AssignedDevices::AppendUnreachable(std::vector<FoundDevice>& devices) {
+void AssignedDevices::AppendRemembered(std::vector<FoundDevice>& devices) {
   std::erase_if(remembered_, [&](const auto& each) {
     return !HasIncarnation(devices, each.first) &&
            !IsReadable(each.second.witness);
@@ -200,20 +190,26 @@ void AssignedDevices::AppendUnreachable(std::vector<FoundDevice>& devices) {
     device.assignment.emplace();
     devices.push_back(std::move(device));
   }
+}
 
-  // For one that left before the agent started: its PCI function keeps a folder
-  // for it, which looks empty from here.
-  for (const std::string& address : pci_functions_) {
-    if (absl::c_any_of(devices, [&](const FoundDevice& device) {
-          return device.pci_address == address;
-        })) {
+// Finds those that left before the agent started: a device's uverbs node stays
+// behind in the host's sysfs.
+void AssignedDevices::AppendNeverSeen(std::vector<FoundDevice>& devices) const {
+  const std::string nodes = sysfs_root_ + "/class/infiniband_verbs/";
+  for (const std::string& node : EntriesOf(nodes)) {
+    const std::string name = ReadAttribute(nodes + node + "/ibdev");
+    const bool listed = absl::c_any_of(devices, [&](const FoundDevice& device) {
+      return device.address.name == name;
+    });
+    if (name.empty() || listed || exclusions_.Match(name) ||
+        Exists(absl::StrCat(sysfs_root_, "/class/infiniband/", name))) {
       continue;
     }
-    const auto names = ListDirectory(
-        absl::StrCat(sysfs_root_, "/bus/pci/devices/", address, "/infiniband"));
-    if (!names.ok() || !names->empty()) continue;
-    devices.push_back({.pci_address = address,
-                       .address = {.name = address, .in_kernel = true},
+    std::string parent = LinkName(nodes + node + "/device");
+    if (!IsPciAddress(parent)) parent.clear();
+    if (exclusions_.Match(parent)) continue;
+    devices.push_back({.pci_address = parent,
+                       .address = {.name = name, .in_kernel = true},
                        .assignment = FoundDevice::Assignment()});
   }
 }

@@ -43,9 +43,9 @@ class AssignedDevices {
 
   bool InExclusiveMode() const;
   void Search(absl::Duration monotonic_now);
-  void SearchPciBus();
   void AppendReachable(std::vector<FoundDevice>& devices);
-  void AppendUnreachable(std::vector<FoundDevice>& devices);
+  void AppendRemembered(std::vector<FoundDevice>& devices);
+  void AppendNeverSeen(std::vector<FoundDevice>& devices) const;
 
   std::string sysfs_root_;
   Exclusions exclusions_;
@@ -57,8 +57,6 @@ class AssignedDevices {
   std::map<uint64_t, Namespace> namespaces_;
   // By incarnation.
   std::map<uint64_t, Remembered> remembered_;
-  // PCI functions that had an RDMA device, seen or not, at the last search.
-  std::vector<std::string> pci_functions_;
 };
 
 }  // namespace rdmascope

@@ -24,6 +24,13 @@ absl::Status Removed() {
   return absl::UnavailableError("the device is being removed");
 }
 
+// libibverbs keeps the name that a device had when it first listed it.
+std::string CurrentName(const ibv_device& device) {
+  const std::string name =
+      ReadAttribute(absl::StrCat(device.dev_path, "/ibdev"));
+  return name.empty() ? device.name : name;
+}
+
 UniqueFd SubscribeToUevents() {
   UniqueFd fd(socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK,
                      NETLINK_KOBJECT_UEVENT));
@@ -56,7 +63,7 @@ absl::StatusOr<std::shared_ptr<HeldContext>> HeldContext::Open(
     return absl::ErrnoToStatus(errno, "libibverbs cannot list devices");
   }
   for (ibv_device* device : std::span(devices.get(), count)) {
-    if (ibv_get_device_name(device) != device_name) continue;
+    if (CurrentName(*device) != device_name) continue;
     ibv_context* const context = ibv_open_device(device);
     if (context == nullptr) {
       const int error = errno == 0 ? EIO : errno;
