@@ -2,6 +2,7 @@ add_subdirectory(collector)
 add_subdirectory(identity)
 add_subdirectory(once)
 add_subdirectory(sources)
+add_subdirectory(sim)
 add_subdirectory(tenants)
 add_subdirectory(uplink)
 

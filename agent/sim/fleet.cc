@@ -1,0 +1,93 @@
+#include "agent/sim/fleet.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/time/clock.h"
+#include "agent/sim/simulated_host.h"
+#include "agent/uplink/batcher.h"
+#include "agent/uplink/uplink.h"
+#include "common/status_macros.h"
+
+namespace rdmascope::sim {
+namespace {
+
+// Ticks queued together travel in few requests, yet hosts stay close in time.
+constexpr int kTicksPerTurn = 30;
+// Small, as there is a queue for each of thousands of hosts.
+constexpr size_t kQueueBytes = size_t{512} << 10;
+
+}  // namespace
+
+struct Fleet::Member {
+  Member(const Plan& plan, size_t index, std::unique_ptr<Uplink> link)
+      : boot(plan.hosts[index].boot),
+        host(plan, index),
+        batcher(plan.hosts[index].host, NewRunId(), host.census_interval()),
+        uplink(std::move(link)) {}
+
+  absl::Time boot;
+  SimulatedHost host;
+  Batcher batcher;
+  std::unique_ptr<Uplink> uplink;
+};
+
+absl::StatusOr<std::unique_ptr<Fleet>> Fleet::Create(
+    const Plan& plan, const std::string& aggregators) {
+  std::unique_ptr<Fleet> fleet(new Fleet(plan));
+  for (size_t index = 0; index < plan.hosts.size(); ++index) {
+    ASSIGN_OR_RETURN(auto uplink,
+                     Uplink::Create({.aggregators = aggregators,
+                                     .max_queued_bytes = kQueueBytes,
+                                     .max_backoff = absl::Seconds(3)}));
+    fleet->members_.push_back(
+        std::make_unique<Member>(plan, index, std::move(uplink)));
+  }
+  return fleet;
+}
+
+Fleet::Fleet(const Plan& plan) : plan_(plan) {}
+
+Fleet::~Fleet() = default;
+
+absl::Time Fleet::next_time() const {
+  absl::Time earliest = absl::InfiniteFuture();
+  for (const auto& member : members_)
+    earliest = std::min(earliest, member->host.next_time());
+  return earliest;
+}
+
+absl::Status Fleet::Advance(absl::Time until, absl::Duration patience) {
+  until = std::min(until, next_time() + (kTicksPerTurn - 1) * plan_.interval);
+  for (const auto& member : members_) {
+    while (member->host.next_time() <= until) {
+      RETURN_IF_ERROR(member->uplink->WaitForRoom(patience));
+      member->uplink->Send(member->batcher.Pack(member->host.Tick()));
+    }
+  }
+  return absl::OkStatus();
+}
+
+void Fleet::Depart() {
+  for (const auto& member : members_) {
+    const absl::Time time =
+        member->host.next_time() - plan_.interval + absl::Milliseconds(1);
+    member->uplink->Send(member->batcher.PackFarewell(
+        v1::FAREWELL_HOST_DEPARTING, time, time - member->boot));
+  }
+}
+
+absl::Status Fleet::Flush(absl::Duration timeout) {
+  const absl::Time deadline = absl::Now() + timeout;
+  for (const auto& member : members_)
+    RETURN_IF_ERROR(member->uplink->Flush(deadline - absl::Now()));
+  return absl::OkStatus();
+}
+
+uint64_t Fleet::lost_batches() const {
+  uint64_t lost = 0;
+  for (const auto& member : members_) lost += member->uplink->lost_batches();
+  return lost;
+}
+
+}  // namespace rdmascope::sim
