@@ -111,6 +111,7 @@ void Link::Run() {
     if (stopping_) return;
     const v1::ReportRequest first = outbox_.StartStream();
     stream_ended_ = stalled_ = retry_now_ = false;
+    responses_ = 0;
     waiting_since_ = Clock::now();
     absl::Status status;
     {
@@ -177,13 +178,12 @@ void Link::OnResponse(const v1::ReportResponse& response) {
   const std::lock_guard lock(mutex_);
   outbox_.Settle(response);
   waiting_since_ = Clock::now();
-  if (!outage_.empty()) {
+  outage_.clear();
+  // The first response only answers the schema. A stream that fails right after
+  // it must still back off, and is no news.
+  if (++responses_ == 2) {
     spdlog::info("aggregator {}: connected", address_);
-    outage_.clear();
     outages_ = {};
-  } else {
-    // Not at the first response: a stream that fails right after it must still
-    // back off.
     backoff_ = options_.min_backoff;
   }
   if (!response.refused().empty()) {

@@ -70,6 +70,7 @@ class Link {
   std::condition_variable changed_;
   Outbox outbox_;
   grpc::ClientContext* context_ = nullptr;  // Of the current stream.
+  uint64_t responses_ = 0;                  // On it.
   bool stream_ended_ = false;
   bool stalled_ = false;
   bool retry_now_ = false;
