@@ -1,6 +1,23 @@
-pkg_check_modules(WORKLOAD_VERBS REQUIRED IMPORTED_TARGET libibverbs libefa)
+pkg_check_modules(WORKLOAD_VERBS REQUIRED IMPORTED_TARGET libibverbs libefa libmana)
 rdmascope_program(verbs-workload
   SOURCES workload/main.cc workload/verbs_objects.cc
   DEPS common absl::flags PkgConfig::WORKLOAD_VERBS)
 set_target_properties(verbs-workload PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-bin)
+
+# One program, so that one boot runs every test.
+rdmascope_program(guest_test
+  SOURCES counters_test.cc devices_test.cc resources_test.cc
+    support/guest_fixture.cc support/main.cc support/pod.cc
+    support/scripted_device.cc support/shell.cc
+  DEPS test_running_aggregator absl::cleanup)
+set_target_properties(guest_test PROPERTIES
+  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-bin)
+set_source_files_properties(support/pod.cc PROPERTIES
+  COMPILE_DEFINITIONS WORKLOAD_PATH="$<TARGET_FILE:verbs-workload>")
+add_dependencies(guest_test rdmascope-agent rdmascope-aggregator verbs-workload)
+
+add_test(NAME Guest.Linux6.12
+  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run --kernel=6.12 $<TARGET_FILE:guest_test>)
+set_tests_properties(Guest.Linux6.12 PROPERTIES
+  SKIP_RETURN_CODE 77 TIMEOUT 1800 RUN_SERIAL ON)

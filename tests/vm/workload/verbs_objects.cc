@@ -1,9 +1,11 @@
 #include "tests/vm/workload/verbs_objects.h"
 
 #include <infiniband/efadv.h>
+#include <infiniband/manadv.h>
 
 #include <array>
 #include <cerrno>
+#include <cstdlib>
 #include <cstring>
 #include <span>
 
@@ -15,6 +17,7 @@ namespace rdmascope {
 namespace {
 
 constexpr uint8_t kPort = 1;
+constexpr uint32_t kMicrosoftVendorId = 0x1414;
 
 absl::Status Failure(absl::string_view call, int error) {
   return absl::UnavailableError(absl::StrCat(call, ": ", std::strerror(error)));
@@ -45,6 +48,17 @@ absl::StatusOr<ibv_gid_entry> SourceGid(ibv_context* context) {
   return table[0];
 }
 
+// MANA's provider makes a CQ only in memory that the application supplies.
+absl::Status SupplyManaBuffers(ibv_context* context) {
+  manadv_ctx_allocators allocators = {
+      .alloc = [](size_t size, void*) { return std::calloc(1, size); },
+      .free = [](void* buffer, void*) { std::free(buffer); }};
+  const int error = manadv_set_context_attr(
+      context, MANADV_CTX_ATTR_BUF_ALLOCATORS, &allocators);
+  return error == 0 ? absl::OkStatus()
+                    : Failure("manadv_set_context_attr", error);
+}
+
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<ibv_context>> OpenDevice(
@@ -62,6 +76,13 @@ absl::StatusOr<std::shared_ptr<ibv_context>> OpenDevice(
 
 absl::StatusOr<VerbsObjects> VerbsObjects::Create(
     const std::shared_ptr<ibv_context>& context, int peers) {
+  ibv_device_attr attr;
+  if (const int error = ibv_query_device(context.get(), &attr); error != 0) {
+    return Failure("ibv_query_device", error);
+  }
+  if (attr.vendor_id == kMicrosoftVendorId) {
+    RETURN_IF_ERROR(SupplyManaBuffers(context.get()));
+  }
   ASSIGN_OR_RETURN(auto pd, Own("ibv_alloc_pd", ibv_alloc_pd(context.get()),
                                 ibv_dealloc_pd, context));
   return VerbsObjects(std::move(pd), peers);

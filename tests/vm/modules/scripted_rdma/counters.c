@@ -55,11 +55,6 @@ void scripted_set_fault(struct scripted_device *dev, enum scripted_fault fault)
 	wake_up_all(&dev->fault_changed);
 }
 
-static struct scripted_device *to_scripted(struct ib_device *ibdev)
-{
-	return container_of(ibdev, struct scripted_device, ibdev);
-}
-
 /* A hang ignores signals, as a wait for firmware does. */
 static int begin_read(struct scripted_device *dev, struct scripted_set *set)
 {

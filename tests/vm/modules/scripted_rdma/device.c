@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * Registers a scripted device with the RDMA core: one active 100 Gb/s RoCE
- * port, on which a process can hold contexts and PDs.
+ * port, on which a process can hold contexts, PDs and idle CQs.
  */
 #include <linux/module.h>
+#include <linux/version.h>
 
 #include "scripted_rdma.h"
 
@@ -17,11 +18,15 @@ struct scripted_pd {
 	struct ib_pd ibpd;
 };
 
+struct scripted_cq {
+	struct ib_cq ibcq;
+};
+
 static int query_device(struct ib_device *ibdev, struct ib_device_attr *attr,
 			struct ib_udata *udata)
 {
+	attr->vendor_id = to_scripted(ibdev)->model->vendor_id;
 	attr->sys_image_guid = ibdev->node_guid;
-	attr->max_pd = 1024;
 	return 0;
 }
 
@@ -58,13 +63,10 @@ static void get_dev_fw_str(struct ib_device *ibdev, char *version)
 
 static int alloc_ucontext(struct ib_ucontext *context, struct ib_udata *udata)
 {
-	struct scripted_device *dev =
-		container_of(context->device, struct scripted_device, ibdev);
-
-	return dev->model->opens ? 0 : -EOPNOTSUPP;
+	return to_scripted(context->device)->model->opens ? 0 : -EOPNOTSUPP;
 }
 
-/* Contexts and PDs have no state beyond the core's. */
+/* Contexts, PDs and CQs have no state beyond the core's. */
 static void release_ucontext(struct ib_ucontext *context)
 {
 }
@@ -76,6 +78,22 @@ static int map_doorbell(struct ib_ucontext *context, struct vm_area_struct *vma)
 }
 
 static int accept_pd_change(struct ib_pd *pd, struct ib_udata *udata)
+{
+	return 0;
+}
+
+static int create_cq(struct ib_cq *cq, const struct ib_cq_init_attr *attr,
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 12, 0)
+		     struct uverbs_attr_bundle *attrs)
+#else
+		     struct ib_udata *udata)
+#endif
+{
+	cq->cqe = attr->cqe;
+	return 0;
+}
+
+static int destroy_cq(struct ib_cq *cq, struct ib_udata *udata)
 {
 	return 0;
 }
@@ -96,9 +114,12 @@ static const struct ib_device_ops device_ops = {
 	.mmap = map_doorbell,
 	.alloc_pd = accept_pd_change,
 	.dealloc_pd = accept_pd_change,
+	.create_cq = create_cq,
+	.destroy_cq = destroy_cq,
 
 	INIT_RDMA_OBJ_SIZE(ib_ucontext, scripted_context, ibucontext),
 	INIT_RDMA_OBJ_SIZE(ib_pd, scripted_pd, ibpd),
+	INIT_RDMA_OBJ_SIZE(ib_cq, scripted_cq, ibcq),
 };
 
 struct scripted_device *scripted_add(const char *name,

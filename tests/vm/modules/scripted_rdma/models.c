@@ -90,16 +90,21 @@ static_assert(ARRAY_SIZE(mlx5_port) <= SCRIPTED_MAX_COUNTERS);
 /* RDMA_DRIVER_MANA, which Linux 6.1 does not define. */
 #define DRIVER_ID_MANA 20
 
+#define VENDOR_ID_MICROSOFT 0x1414
+#define VENDOR_ID_MELLANOX 0x02c9
+
 static const struct scripted_model models[] = {
 	{
 		.name = "mana",
 		.driver_id = DRIVER_ID_MANA,
+		.vendor_id = VENDOR_ID_MICROSOFT,
 		.opens = true,
 		.port = { mana_port, MANA_FIRST_PORT_COUNTERS },
 	},
 	{
 		.name = "mana-6.17",
 		.driver_id = DRIVER_ID_MANA,
+		.vendor_id = VENDOR_ID_MICROSOFT,
 		.opens = true,
 		.port = { mana_port, ARRAY_SIZE(mana_port) },
 		.device = { mana_device, ARRAY_SIZE(mana_device), ARRAY_SIZE(mana_device) },
@@ -108,6 +113,7 @@ static const struct scripted_model models[] = {
 		/* Its provider needs doorbell pages and much else to open one. */
 		.name = "mlx5",
 		.driver_id = RDMA_DRIVER_MLX5,
+		.vendor_id = VENDOR_ID_MELLANOX,
 		.port = { mlx5_port, ARRAY_SIZE(mlx5_port),
 			  ARRAY_SIZE(mlx5_port) - MLX5_CONGESTION_COUNTERS },
 		.pma = { pma, ARRAY_SIZE(pma) },

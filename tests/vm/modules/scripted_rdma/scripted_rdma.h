@@ -13,77 +13,81 @@
 #define SCRIPTED_MAX_COUNTERS 48
 
 struct scripted_names {
-  const struct rdma_stat_desc* descs;
-  int count;
-  int narrow_count; /* This many, from the first, wrap at 32 bits. */
+	const struct rdma_stat_desc *descs;
+	int count;
+	int narrow_count; /* This many, from the first, wrap at 32 bits. */
 };
 
 /* The driver that a device poses as. */
 struct scripted_model {
-  const char* name;
-  enum rdma_driver_id driver_id;
-  bool opens; /* Whether rdma-core's provider can open the device. */
-  struct scripted_names port;
-  struct scripted_names device;
-  struct scripted_names pma;
+	const char *name;
+	enum rdma_driver_id driver_id;
+	u32 vendor_id;
+	bool opens; /* Whether rdma-core's provider can open the device. */
+	struct scripted_names port;
+	struct scripted_names device;
+	struct scripted_names pma;
 };
 
 /* Indexes into a model's pma names. */
 enum scripted_pma_counter {
-  SCRIPTED_PMA_XMIT_DATA,
-  SCRIPTED_PMA_RCV_DATA,
-  SCRIPTED_PMA_XMIT_PACKETS,
-  SCRIPTED_PMA_RCV_PACKETS,
-  SCRIPTED_PMA_SYMBOL_ERROR,
+	SCRIPTED_PMA_XMIT_DATA,
+	SCRIPTED_PMA_RCV_DATA,
+	SCRIPTED_PMA_XMIT_PACKETS,
+	SCRIPTED_PMA_RCV_PACKETS,
+	SCRIPTED_PMA_SYMBOL_ERROR,
 };
 
 /* Reads as base, plus per_second for each second since since_ns. */
 struct scripted_counter {
-  u64 base;
-  u64 per_second;
-  u64 since_ns;
+	u64 base;
+	u64 per_second;
+	u64 since_ns;
 };
 
 /* The counters that one driver call reads. */
 struct scripted_set {
-  atomic_t reads;
-  struct scripted_counter counters[SCRIPTED_MAX_COUNTERS];
+	atomic_t reads;
+	struct scripted_counter counters[SCRIPTED_MAX_COUNTERS];
 };
 
 enum scripted_fault {
-  SCRIPTED_FAULT_NONE,
-  SCRIPTED_FAULT_FAIL,
-  SCRIPTED_FAULT_HANG,
+	SCRIPTED_FAULT_NONE,
+	SCRIPTED_FAULT_FAIL,
+	SCRIPTED_FAULT_HANG,
 };
 
 /* An adapter with one port. */
 struct scripted_device {
-  struct ib_device ibdev;
-  const struct scripted_model* model;
-  struct scripted_set port, device, pma;
-  enum scripted_fault fault;
-  wait_queue_head_t fault_changed;
+	struct ib_device ibdev;
+	const struct scripted_model *model;
+	struct scripted_set port, device, pma;
+	enum scripted_fault fault;
+	wait_queue_head_t fault_changed;
 
-  /* Owned by controls.c. */
-  struct list_head node;
-  struct dentry* controls;
+	/* Owned by controls.c. */
+	struct list_head node;
+	struct dentry *controls;
 };
 
+static inline struct scripted_device *to_scripted(struct ib_device *ibdev)
+{
+	return container_of(ibdev, struct scripted_device, ibdev);
+}
+
 /* models.c. Returns NULL for an unknown name. */
-const struct scripted_model* scripted_find_model(const char* name);
+const struct scripted_model *scripted_find_model(const char *name);
 
 /* device.c. @serial fixes the GUID and the parent, as a slot and card would. */
-struct scripted_device* scripted_add(const char* name,
-                                     const struct scripted_model* model,
-                                     int serial);
-void scripted_remove(struct scripted_device* dev);
+struct scripted_device *scripted_add(const char *name,
+				     const struct scripted_model *model, int serial);
+void scripted_remove(struct scripted_device *dev);
 
 /* counters.c */
-void scripted_set_counter_ops(struct scripted_device* dev);
-void scripted_set_fault(struct scripted_device* dev, enum scripted_fault fault);
-u64 scripted_counter_value(const struct scripted_counter* counter);
-void scripted_counter_set_value(struct scripted_counter* counter, u64 value);
-void scripted_counter_set_rate(struct scripted_counter* counter,
-                               u64 per_second);
+void scripted_set_counter_ops(struct scripted_device *dev);
+void scripted_set_fault(struct scripted_device *dev, enum scripted_fault fault);
+u64 scripted_counter_value(const struct scripted_counter *counter);
+void scripted_counter_set_value(struct scripted_counter *counter, u64 value);
+void scripted_counter_set_rate(struct scripted_counter *counter, u64 per_second);
 
 #endif
