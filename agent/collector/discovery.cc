@@ -1,6 +1,7 @@
 #include "agent/collector/discovery.h"
 
 #include <set>
+#include <tuple>
 #include <utility>
 
 #include "absl/algorithm/container.h"
@@ -43,8 +44,9 @@ void AssignIds(const std::vector<FoundDevice>& previous,
       }
     }
   }
-  absl::c_stable_sort(devices, [](const FoundDevice& a, const FoundDevice& b) {
-    return a.incarnation < b.incarnation;
+  absl::c_sort(devices, [](const FoundDevice& a, const FoundDevice& b) {
+    return std::tie(a.incarnation, a.address.name) <
+           std::tie(b.incarnation, b.address.name);
   });
   for (FoundDevice& device : devices) {
     if (!device.id.empty()) continue;

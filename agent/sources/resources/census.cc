@@ -97,6 +97,7 @@ class Owners {
 
   std::vector<Owner> Release(uint32_t without_pid) {
     std::vector<Owner> all;
+    all.reserve(processes_.size() + modules_.size() + 1);
     processes_.erase(without_pid);
     for (auto& [pid, owner] : processes_) all.push_back(std::move(owner));
     for (auto& [module, owner] : modules_) all.push_back(std::move(owner));
