@@ -1,5 +1,3 @@
-#include <sys/resource.h>
-
 #include <set>
 #include <string>
 
@@ -52,17 +50,8 @@ absl::StatusOr<StoreOptions> StoreOptionsFromFlags() {
   return options;
 }
 
-// Each agent takes a descriptor, and the usual soft limit is 1024.
-void RaiseOpenFileLimit() {
-  rlimit limit{};
-  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
-  limit.rlim_cur = limit.rlim_max;
-  setrlimit(RLIMIT_NOFILE, &limit);
-}
-
 absl::Status Run() {
   BlockStopSignals();
-  RaiseOpenFileLimit();
   ASSIGN_OR_RETURN(const StoreOptions options, StoreOptionsFromFlags());
   ASSIGN_OR_RETURN(const auto store,
                    OfFlag("--data_dir", Store::Open(options)));
@@ -75,12 +64,13 @@ absl::Status Run() {
 
   std::set<std::string> logged;
   do {
-    if (!store->Maintain(absl::Now()).ok()) server->ReportIngestDown();
+    const bool storing = store->Maintain(absl::Now()).ok();
     const StoreStatus status = store->Status(absl::Now());
     for (const std::string& warning : status.warnings) {
       if (!logged.contains(warning)) spdlog::warn("{}", warning);
     }
     logged = {status.warnings.begin(), status.warnings.end()};
+    if (!storing) server->ReportIngestDown();
   } while (!WaitForStopSignal(kMaintenanceInterval));
   spdlog::info("stopping");
   return absl::OkStatus();

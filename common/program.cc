@@ -1,5 +1,7 @@
 #include "common/program.h"
 
+#include <sys/resource.h>
+
 #include <algorithm>
 #include <csignal>
 #include <cstdio>
@@ -27,6 +29,15 @@ sigset_t StopSignals() {
   return signals;
 }
 
+// Connections and counter files take a descriptor each, and the usual soft
+// limit is 1024.
+void RaiseOpenFileLimit() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
 void ConfigureHelp(absl::string_view usage) {
   absl::FlagsUsageConfig config;
   config.contains_help_flags = [](absl::string_view file) {
@@ -51,7 +62,10 @@ int RunProgram(int argc, char** argv, absl::string_view usage,
                absl::Status (*run)()) {
   // Debian builds Abseil with this on, and gRPC pays for it at every lock.
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
+  // These then come as errors of the write that caused them.
   std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  RaiseOpenFileLimit();
   spdlog::set_default_logger(spdlog::stderr_logger_mt("rdmascope"));
   spdlog::set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %l: %v",
                       spdlog::pattern_time_type::utc);

@@ -1,7 +1,10 @@
-# rdmascope_proto(TARGET [GRPC] FILES name... [DEPS target...])
+# rdmascope_proto(TARGET [GRPC] [ROOT folder] FILES name... [DEPS target...])
 # Compiles each name.proto's messages or, with GRPC, its stubs.
 function(rdmascope_proto target)
-  cmake_parse_arguments(ARG "GRPC" "" "FILES;DEPS" ${ARGN})
+  cmake_parse_arguments(ARG "GRPC" "ROOT" "FILES;DEPS" ${ARGN})
+  if(NOT ARG_ROOT)
+    set(ARG_ROOT ${CMAKE_CURRENT_SOURCE_DIR})
+  endif()
   set(suffix pb)
   set(flags --cpp_out=${CMAKE_CURRENT_BINARY_DIR})
   if(ARG_GRPC)
@@ -11,19 +14,29 @@ function(rdmascope_proto target)
   endif()
   add_library(${target} STATIC)
   foreach(name ${ARG_FILES})
-    set(in ${CMAKE_CURRENT_SOURCE_DIR}/rdmascope/${name}.proto)
-    set(out ${CMAKE_CURRENT_BINARY_DIR}/rdmascope/${name}.${suffix})
+    set(in ${ARG_ROOT}/${name}.proto)
+    set(out ${CMAKE_CURRENT_BINARY_DIR}/${name}.${suffix})
     add_custom_command(OUTPUT ${out}.cc ${out}.h DEPENDS ${in}
-      COMMAND protobuf::protoc -I ${CMAKE_CURRENT_SOURCE_DIR} ${flags} ${in})
+      COMMAND protobuf::protoc -I ${ARG_ROOT} ${flags} ${in})
     target_sources(${target} PRIVATE ${out}.cc)
   endforeach()
   target_include_directories(${target} SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
   target_link_libraries(${target} PUBLIC ${ARG_DEPS})
 endfunction()
 
-rdmascope_proto(proto_messages FILES v1/host v1/ingest v1/fleet
+rdmascope_proto(proto_messages
+  FILES rdmascope/v1/host rdmascope/v1/ingest rdmascope/v1/fleet
   DEPS protobuf::libprotobuf)
-rdmascope_proto(proto_services GRPC FILES v1/ingest v1/fleet
+rdmascope_proto(proto_services GRPC
+  FILES rdmascope/v1/ingest rdmascope/v1/fleet
   DEPS proto_messages gRPC::grpc++)
-rdmascope_proto(proto_store FILES store/v1/store DEPS proto_messages)
-rdmascope_proto(proto_once FILES v1/once DEPS proto_messages)
+rdmascope_proto(proto_store FILES rdmascope/store/v1/store DEPS proto_messages)
+rdmascope_proto(proto_once FILES rdmascope/v1/once DEPS proto_messages)
+
+find_path(GRPC_PROTO_ROOT grpc/health/v1/health.proto
+  PATH_SUFFIXES share/grpc-proto REQUIRED)
+rdmascope_proto(proto_health ROOT ${GRPC_PROTO_ROOT} FILES grpc/health/v1/health
+  DEPS protobuf::libprotobuf)
+
+# Every generated header, for tools that read the source without building it.
+add_custom_target(protos DEPENDS proto_health proto_once proto_services proto_store)

@@ -22,6 +22,7 @@ namespace {
 constexpr absl::string_view kLeakTypes[] = {"ah", "qp", "mr", "cq", "pd"};
 constexpr uint32_t kUsualMinGrowth = 10;
 constexpr size_t kMaxSites = 20;
+constexpr int kMaxTooEarly = 20;
 constexpr size_t kMaxProcesses = 5;
 constexpr double kCenturyHours = 24 * 365 * 100;
 
@@ -163,8 +164,14 @@ class LeakFinder {
     return absl::OkStatus();
   }
 
-  // Counts that are rising, but not yet for long enough to judge.
-  const std::set<std::string>& too_early() const { return too_early_; }
+  void ListTooEarly(v1::FindLeaksResponse& response) const {
+    for (const auto& [tenant, types] : too_early_) {
+      if (response.too_early_to_judge_size() == kMaxTooEarly) break;
+      v1::EarlyRise& rise = *response.add_too_early_to_judge();
+      rise.set_tenant(tenant);
+      rise.mutable_types()->Add(types.begin(), types.end());
+    }
+  }
 
   // By sort key.
   std::map<std::string, v1::Leak> Take() {
@@ -206,7 +213,7 @@ class LeakFinder {
       device_growth += verdict.growth_per_hour;
       if (!view.WantsOwner(user.tenant, user.job)) continue;
       if (verdict.kind == FloorVerdict::kTooEarly) {
-        too_early_.insert(absl::StrCat(user.tenant, " (", type.name, ")"));
+        too_early_[user.tenant].emplace(type.name);
       }
       if (verdict.kind != FloorVerdict::kLeak) continue;
 
@@ -251,7 +258,8 @@ class LeakFinder {
   LeakSettings settings_;
   // By tenant and type.
   std::map<std::pair<std::string, absl::string_view>, Found> found_;
-  std::set<std::string> too_early_;
+  // Types, by tenant.
+  std::map<std::string, std::set<std::string>> too_early_;
 };
 
 }  // namespace
@@ -260,18 +268,17 @@ absl::StatusOr<v1::FindLeaksResponse> FindLeaks(
     const QueryContext& context, const v1::FindLeaksRequest& request) {
   ASSIGN_OR_RETURN(const Page page,
                    Page::Parse(request, absl::Hours(1), context.now));
-  ASSIGN_OR_RETURN(auto types, ParseTypes(request));
+  ASSIGN_OR_RETURN(const auto types, ParseTypes(request));
   ASSIGN_OR_RETURN(
       const int64_t min_duration_ms,
       ParseMinDurationMs(request, absl::Minutes(5), page.window()));
   const uint32_t min_growth =
       request.min_growth() != 0 ? request.min_growth() : kUsualMinGrowth;
 
-  LeakFinder finder(std::move(types),
-                    {min_duration_ms, static_cast<double>(min_growth)});
+  LeakFinder finder(types, {min_duration_ms, static_cast<double>(min_growth)});
   FleetScan scan(context, request.filter(), page.window());
-  RETURN_IF_ERROR(
-      scan.Run(CensusNeeds(/*processes=*/true), [&](const HostView& view) {
+  RETURN_IF_ERROR(scan.Run(
+      CensusNeeds(types, /*processes=*/true), [&](const HostView& view) {
         ASSIGN_OR_RETURN(const auto censuses, LastCensuses(view));
         if (view.series().empty()) scan.coverage().AddHostWithoutSignal(view);
         for (const Census& census : censuses) {
@@ -279,18 +286,11 @@ absl::StatusOr<v1::FindLeaksResponse> FindLeaks(
         }
         return absl::OkStatus();
       }));
-  if (const auto& early = finder.too_early(); !early.empty()) {
-    scan.coverage().Warn(absl::StrCat(
-        "too early to judge, as that takes ",
-        FormatRoughly(absl::Milliseconds(min_duration_ms)),
-        " (min_duration) and 8 readings, but rising: ", *early.begin(),
-        early.size() > 1 ? absl::StrCat(" and ", early.size() - 1, " more")
-                         : ""));
-  }
 
   auto leaks = finder.Take();
   v1::FindLeaksResponse response;
   response.set_next_page_token(page.Fill(leaks, *response.mutable_leaks()));
+  finder.ListTooEarly(response);
   *response.mutable_coverage() = scan.coverage().Finish();
   return response;
 }

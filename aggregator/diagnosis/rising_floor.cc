@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <vector>
 
 namespace rdmascope {
@@ -53,6 +54,12 @@ Levels TrimToOnset(Levels levels) {
   return levels.subspan(onset);
 }
 
+bool IsLongEnough(Levels levels, const LeakSettings& settings) {
+  return levels.size() >= kParts &&
+         levels.back().unix_ms - levels.front().unix_ms >=
+             settings.min_duration_ms;
+}
+
 // One stretch that reaches to the last reading.
 class Stretch {
  public:
@@ -62,8 +69,31 @@ class Stretch {
   double growth() const { return floors_.back().count - floors_.front().count; }
   double early_slope() const { return Slope(floors_[0], floors_[3]); }
   double late_slope() const { return Slope(floors_[4], floors_[7]); }
-  // Leaves out the first part, where a start-up ramp may end.
-  double pace() const { return Slope(floors_[1], floors_[7]); }
+  // Leaves out the first parts, where a ramp or a standstill may end.
+  double pace() const { return Slope(floors_[2], floors_[7]); }
+
+  // When the floor came onto its present line, which may be before the stretch.
+  int64_t Onset(Levels all) const {
+    const Level& last = floors_.back();
+    const auto drop = [&](const Level& level) {
+      return pace() * static_cast<double>(last.unix_ms - level.unix_ms);
+    };
+    const auto distance = [&](const Level& level) {
+      return std::abs(last.count - drop(level) - level.count);
+    };
+    const Levels sure = levels_.subspan(levels_.size() * 2 / kParts);
+    const double scatter = distance(std::ranges::max(sure, {}, distance)) + 1;
+    // The pace is a little off, which tells more the further back it goes.
+    size_t knee = all.size() - sure.size();
+    while (knee > 0 &&
+           distance(all[knee - 1]) <= scatter + 0.05 * drop(all[knee - 1])) {
+      --knee;
+    }
+    // That overshoots along a standstill, so take where the line meets it.
+    const auto rising_ms =
+        std::llround((last.count - all[knee].count) / pace());
+    return std::max<int64_t>(all[knee].unix_ms, last.unix_ms - rising_ms);
+  }
 
   // Bit by bit and to the end, rather than in one jump.
   bool KeepsRising() const {
@@ -73,7 +103,8 @@ class Stretch {
       if (step > growth() / 2 || step < -growth() / kParts) return false;
       rises += step > 0;
     }
-    return rises >= kMinRises && floors_[7].count > floors_[5].count;
+    return rises >= kMinRises && floors_[7].count > floors_[5].count &&
+           pace() > 0;
   }
 
   // More than the ups and downs of churn would give by chance.
@@ -138,36 +169,24 @@ class Stretch {
     return 1.5 * roughness / static_cast<double>(bends.size() - 1) / part_ms;
   }
 
+  // How far pace() may be off, through unevenness and whole-number counts.
+  double PaceError() const {
+    return SlopeNoise() + pace() * 3 / (floors_[7].count - floors_[2].count);
+  }
+
  private:
   Levels levels_;
   std::vector<Level> floors_;
 };
 
-}  // namespace
-
-FloorVerdict JudgeFloor(Levels levels, const LeakSettings& settings) {
-  if (levels.empty()) return {};
-  FloorVerdict verdict;
-  const auto note_if_early = [&](Levels young) {
-    const bool rising =
-        young.size() >= 3 &&
-        young.back().count - young.front().count >= settings.min_growth &&
-        young.back().count > young[young.size() - 2].count &&
-        std::ranges::is_sorted(young, {}, &Level::count);
-    if (rising) verdict.kind = FloorVerdict::kTooEarly;
-  };
-  if (levels.size() < kParts) note_if_early(levels);
-
-  // The longest stretch that passes is the leak.
+// The stretches up to the last reading that look like a leak, longest first.
+std::vector<Stretch> LeakingStretches(Levels levels,
+                                      const LeakSettings& settings) {
+  std::vector<Stretch> leaking;
   size_t slowing_size = 0;
   for (size_t size = levels.size(); size >= kParts; size = size * 4 / 5) {
     const Levels tail = TrimToOnset(levels.last(size));
-    if (tail.size() < kParts ||
-        tail.back().unix_ms - tail.front().unix_ms < settings.min_duration_ms) {
-      // Only a rise from a standstill is news: the rest was judged above.
-      if (size == levels.size() || tail.size() < size) note_if_early(tail);
-      continue;
-    }
+    if (!IsLongEnough(tail, settings)) continue;
     // Any short stretch of a curve looks straight. So once growth is seen to
     // slow, only a plainly steady stretch over half of that time is a leak.
     if (2 * tail.size() < slowing_size) break;
@@ -181,11 +200,50 @@ FloorVerdict JudgeFloor(Levels levels, const LeakSettings& settings) {
       slowing_size = std::max(slowing_size, tail.size());
     } else if (stretch.OutgrowsChurn() && !stretch.HasStopped() &&
                stretch.IsNewHigh(levels.first(levels.size() - tail.size()))) {
-      return {FloorVerdict::kLeak, tail.front().unix_ms,
-              stretch.pace() * 3'600'000};
+      leaking.push_back(stretch);
     }
   }
-  return verdict;
+  return leaking;
+}
+
+// A short stretch has today's pace, and a long one measures it better. This is
+// the longest whose pace agrees with that of every shorter one.
+const Stretch& BestMeasure(const std::vector<Stretch>& longest_first) {
+  double lowest = 0;
+  double highest = std::numeric_limits<double>::infinity();
+  const Stretch* best = &longest_first.back();
+  for (size_t i = longest_first.size(); i-- > 0;) {
+    const Stretch& stretch = longest_first[i];
+    if (stretch.pace() < lowest || stretch.pace() > highest) break;
+    best = &stretch;
+    const double tolerance = stretch.PaceError();
+    lowest = std::max(lowest, stretch.pace() - tolerance);
+    highest = std::min(highest, stretch.pace() + tolerance);
+  }
+  return *best;
+}
+
+// The count has risen at every one of its last few readings.
+bool IsYoungRise(Levels levels, const LeakSettings& settings) {
+  size_t start = levels.size() - 1;
+  while (start > 0 && levels[start - 1].count < levels[start].count) --start;
+  const Levels rise = levels.subspan(start);
+  return rise.size() >= 3 && !IsLongEnough(rise, settings) &&
+         rise.back().count - rise.front().count >= settings.min_growth &&
+         rise.back().count == std::ranges::max(levels, {}, &Level::count).count;
+}
+
+}  // namespace
+
+FloorVerdict JudgeFloor(Levels levels, const LeakSettings& settings) {
+  if (levels.empty()) return {};
+  const std::vector<Stretch> leaking = LeakingStretches(levels, settings);
+  if (leaking.empty()) {
+    return {IsYoungRise(levels, settings) ? FloorVerdict::kTooEarly
+                                          : FloorVerdict::kNoLeak};
+  }
+  const Stretch& best = BestMeasure(leaking);
+  return {FloorVerdict::kLeak, best.Onset(levels), best.pace() * 3'600'000};
 }
 
 }  // namespace rdmascope

@@ -15,10 +15,6 @@ using store::v1::Observation;
 // A host that fell silent this recently still counts, as last seen.
 constexpr int64_t kStandsForMs = 5 * 60'000;
 
-bool IsResourceScope(absl::string_view scope) {
-  return scope == scope::kResources || scope == scope::kDeviceResources;
-}
-
 bool StillStands(const Sample& sample, const HostView& view) {
   const Window window = view.window();
   const Track& track = *sample.track;
@@ -80,9 +76,17 @@ void AddProcesses(const HostHistory& history,
 
 }  // namespace
 
-Needs CensusNeeds(bool processes) {
-  return {.counter = [](absl::string_view, absl::string_view scope,
-                        absl::string_view) { return IsResourceScope(scope); },
+Needs CensusNeeds(const std::set<const ResourceType*>& types, bool processes) {
+  std::set<absl::string_view> names;
+  for (const ResourceType* type : types) {
+    names.insert(ResourceCounterName(*type, v1::AH_METHOD_ESTIMATED));
+    names.insert(ResourceCounterName(*type, v1::AH_METHOD_EXACT));
+  }
+  return {.counter =
+              [names](absl::string_view, absl::string_view scope,
+                      absl::string_view name) {
+                return IsResourceScope(scope) && names.contains(name);
+              },
           .scope = IsResourceScope,
           .processes = processes};
 }

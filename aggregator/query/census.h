@@ -4,12 +4,14 @@
 #define RDMASCOPE_AGGREGATOR_QUERY_CENSUS_H_
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "aggregator/query/device_users.h"
 #include "aggregator/query/host_view.h"
+#include "common/resource_types.h"
 
 namespace rdmascope {
 
@@ -44,7 +46,7 @@ struct Census {
 };
 
 // What the scan must have read.
-Needs CensusNeeds(bool processes);
+Needs CensusNeeds(const std::set<const ResourceType*>& types, bool processes);
 
 // Those of the devices that the filter lets through. One is left out if its
 // objects are gone, with the device or the boot, or if it is too old to stand

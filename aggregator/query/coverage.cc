@@ -8,6 +8,8 @@
 #include "absl/strings/str_join.h"
 #include "aggregator/query/wording.h"
 #include "aggregator/store/store.h"
+#include "common/protocol.h"
+#include "common/resource_types.h"
 
 namespace rdmascope {
 namespace {
@@ -56,12 +58,15 @@ bool Matters(const v1::Problem& problem, const v1::SourceStatus& source,
     return source.scopes().empty() ||
            std::ranges::any_of(source.scopes(), needs.scope);
   }
-  // A resource's name as a counter depends on how it was counted.
-  const bool by_name = !problem.counter().empty() && !driver.empty() &&
-                       needs.counter &&
-                       FindSignal(problem.counter()) == nullptr;
-  return by_name ? needs.counter(driver, problem.scope(), problem.counter())
-                 : needs.scope(problem.scope());
+  absl::string_view counter = problem.counter();
+  if (problem.scope() == scope::kResources) {
+    // These problems name a type, or else concern all of them.
+    const ResourceType* type = FindResourceType(counter);
+    counter = type ? ResourceCounterName(*type, v1::AH_METHOD_ESTIMATED) : "";
+  }
+  return needs.scope(problem.scope()) &&
+         (counter.empty() || !needs.counter ||
+          needs.counter(driver, problem.scope(), counter));
 }
 
 std::vector<v1::Problem> Blindness(const v1::SourceStatus& source,

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "absl/strings/match.h"
 #include "common/protocol.h"
 
 namespace rdmascope {
@@ -11,14 +10,8 @@ namespace {
 // The RDMA core holds a management QP on every port, in use or not.
 constexpr char kCoreModule[] = "ib_core";
 
-bool ShowsUse(absl::string_view scope, absl::string_view name) {
-  return scope == scope::kResources &&
-         (name == "qp" || name == "cq" || absl::StartsWith(name, "ah_"));
-}
-
-bool ShowsCensus(absl::string_view scope, absl::string_view name) {
-  return scope == scope::kDeviceResources && (name == "qp" || name == "cq");
-}
+// CQs stand in where a driver cannot list its QPs.
+bool ShowsUse(absl::string_view name) { return name == "qp" || name == "cq"; }
 
 // Sorts and joins ranges, and notes their edges.
 void Merge(std::vector<TimeRange>& ranges, std::vector<UnixMs>& changes) {
@@ -58,7 +51,7 @@ Needs DeviceUsers::Required() {
       .counter =
           [](absl::string_view, absl::string_view scope,
              absl::string_view name) {
-            return ShowsUse(scope, name) || ShowsCensus(scope, name);
+            return IsResourceScope(scope) && ShowsUse(name);
           },
       .scope =
           [](absl::string_view scope) { return scope == scope::kResources; }};
@@ -68,11 +61,11 @@ absl::StatusOr<DeviceUsers> DeviceUsers::Of(const HostView& view) {
   DeviceUsers users;
   for (const Series& series : view.series()) {
     const User user{series.set().tenant(), series.set().job()};
-    const bool census = ShowsCensus(series.scope(), series.name());
-    if (!census && (!ShowsUse(series.scope(), series.name()) ||
-                    user == User{kKernelTenant, kCoreModule})) {
+    if (!IsResourceScope(series.scope()) || !ShowsUse(series.name()) ||
+        user == User{kKernelTenant, kCoreModule}) {
       continue;
     }
+    const bool census = series.scope() == scope::kDeviceResources;
     Timeline& timeline = users.devices_[series.device_id()];
     std::vector<TimeRange>& ranges =
         census ? timeline.observed : timeline.using_it[user];

@@ -29,7 +29,7 @@ using Users = std::set<User>;
 bool WantsAny(const HostView& view, const Users& users);
 
 // Who was using each device of a host, and so its ports, at each time: those
-// who held a QP, CQ or AH on it, or else own the whole host or device.
+// who held a QP or CQ on it, or else own the whole host or device.
 class DeviceUsers {
  public:
   // What the scan must have read.

@@ -1,6 +1,7 @@
 // ListResourceUsage.
 
 #include <algorithm>
+#include <set>
 
 #include "aggregator/query/census.h"
 #include "aggregator/query/fleet_scan.h"
@@ -74,7 +75,10 @@ class UsageTable {
     AddResourceCounts(counts, *row.mutable_counts());
     for (const ResourceType& type : ResourceTypes()) {
       const std::string name(type.name);
-      if (!type.In(counts) &&
+      // The kernel's own few AHs are never in an estimate.
+      const bool expected =
+          name != "ah" || member.users.begin()->tenant != kKernelTenant;
+      if (expected && !type.In(counts) &&
           std::ranges::count(row.incomplete_types(), name) == 0) {
         row.add_incomplete_types(name);
       }
@@ -104,16 +108,19 @@ absl::StatusOr<v1::ListResourceUsageResponse> ListResourceUsage(
   ASSIGN_OR_RETURN(Grouping grouping,
                    Grouping::Parse(names, kUsualGroups, kValidGroups));
 
+  std::set<const ResourceType*> types;
+  for (const ResourceType& type : ResourceTypes()) types.insert(&type);
   UsageTable table(std::move(grouping));
   uint64_t capped_hosts = 0;
   FleetScan scan(context, request.filter(), page.window());
-  RETURN_IF_ERROR(scan.Run(CensusNeeds(by_process), [&](const HostView& view) {
-    ASSIGN_OR_RETURN(const auto censuses, LastCensuses(view));
-    if (view.series().empty()) scan.coverage().AddHostWithoutSignal(view);
-    for (const Census& census : censuses) table.Add(view, census);
-    capped_hosts += DroppedProcesses(view);
-    return absl::OkStatus();
-  }));
+  RETURN_IF_ERROR(
+      scan.Run(CensusNeeds(types, by_process), [&](const HostView& view) {
+        ASSIGN_OR_RETURN(const auto censuses, LastCensuses(view));
+        if (view.series().empty()) scan.coverage().AddHostWithoutSignal(view);
+        for (const Census& census : censuses) table.Add(view, census);
+        capped_hosts += DroppedProcesses(view);
+        return absl::OkStatus();
+      }));
   if (capped_hosts > 0) {
     scan.coverage().Warn(absl::StrCat(
         Count(capped_hosts, "host"),

@@ -4,7 +4,6 @@
 #include <map>
 #include <tuple>
 
-#include "common/protocol.h"
 #include "common/status_macros.h"
 
 namespace rdmascope {
@@ -105,8 +104,7 @@ Series::Series(std::span<const Chunk* const> chunks)
 
 uint32_t Series::port() const {
   const bool lone_port = set().port() == 0 && device().ports_size() == 1 &&
-                         scope() != scope::kResources &&
-                         scope() != scope::kDeviceResources;
+                         !IsResourceScope(scope());
   return lone_port ? device().ports(0).number() : set().port();
 }
 

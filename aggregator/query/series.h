@@ -12,8 +12,13 @@
 #include "absl/status/statusor.h"
 #include "aggregator/store/history.h"
 #include "common/catalog/catalog.h"
+#include "common/protocol.h"
 
 namespace rdmascope {
+
+inline bool IsResourceScope(absl::string_view name) {
+  return name == scope::kResources || name == scope::kDeviceResources;
+}
 
 struct Sample {
   UnixMs time;

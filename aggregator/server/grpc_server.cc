@@ -9,6 +9,7 @@
 #include "aggregator/ingest/session.h"
 #include "aggregator/query/queries.h"
 #include "common/text.h"
+#include "grpc/health/v1/health.pb.h"
 #include "grpcpp/ext/proto_server_reflection_plugin.h"
 #include "grpcpp/health_check_service_interface.h"
 #include "grpcpp/security/server_credentials.h"
@@ -163,6 +164,8 @@ class Server final : public GrpcServer {
           Quoted(address), " is not HOST:PORT, such as 127.0.0.1:7410"));
     }
     grpc::EnableDefaultHealthCheckService(true);
+    // That service has no descriptors of its own for reflection to find.
+    grpc::health::v1::HealthCheckRequest::descriptor();
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
     grpc::ServerBuilder builder;
     // With this on, two aggregators would silently split one port's callers.

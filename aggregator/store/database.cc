@@ -1,5 +1,7 @@
 #include "aggregator/store/database.h"
 
+#include <cstdarg>
+#include <cstdio>
 #include <filesystem>
 #include <system_error>
 #include <vector>
@@ -12,6 +14,7 @@
 #include "rocksdb/db.h"
 #include "rocksdb/listener.h"
 #include "rocksdb/table.h"
+#include "spdlog/spdlog.h"
 
 namespace rdmascope {
 namespace {
@@ -31,6 +34,20 @@ absl::Status ToStatus(const rocksdb::Status& status) {
   return status.IsCorruption() ? absl::DataLossError(status.ToString())
                                : absl::UnavailableError(status.ToString());
 }
+
+// RocksDB's own log file aborts the process when the disk is full.
+class ErrorLog final : public rocksdb::Logger {
+ public:
+  ErrorLog() : Logger(rocksdb::ERROR_LEVEL) {}
+
+  using Logger::Logv;
+  void LogHeader(const char* /*format*/, va_list /*arguments*/) override {}
+  void Logv(const char* format, va_list arguments) override {
+    char text[512];
+    std::vsnprintf(text, sizeof text, format, arguments);
+    spdlog::error("RocksDB: {}", text);
+  }
+};
 
 // RocksDB's own estimate for a range of keys is off by up to a block, which is
 // all of a small fleet's partition.
@@ -131,8 +148,7 @@ absl::StatusOr<std::unique_ptr<Database>> Database::Open(
   options.create_missing_column_families = true;
   options.max_total_wal_size = 128 * kMiB;
   options.allow_fallocate = false;
-  options.keep_log_file_num = 3;
-  options.max_log_file_size = 4 * kMiB;
+  options.info_log = std::make_shared<ErrorLog>();
   options.stats_dump_period_sec = 0;
 
   rocksdb::DB* db = nullptr;

@@ -280,7 +280,7 @@ StoreStatus Store::Status(absl::Time now) const {
   }
   if (!failure_.ok()) {
     status.warnings.push_back(
-        absl::StrCat("nothing is being stored: ", failure_.message()));
+        absl::StrCat("the aggregator cannot store: ", failure_.message()));
   }
   return status;
 }

@@ -117,17 +117,17 @@ TEST_F(FindLeaksTest, AChangeOfMethodIsNotGrowth) {
   });
   const auto response = fleet_.Ask(FindLeaks);
   EXPECT_THAT(response.leaks(), IsEmpty());
-  EXPECT_TRUE(response.coverage().complete());
+  EXPECT_THAT(response.too_early_to_judge(), IsEmpty());
 }
 
-TEST_F(FindLeaksTest, ARiseTooYoungToJudgeMakesTheAnswerIncomplete) {
+TEST_F(FindLeaksTest, ARiseTooYoungToJudgeIsListedApart) {
   Run(a_, 0, 120, [](uint64_t t) -> std::vector<TestOwner> {
     return {{"red", {{"qp", t}}}};
   });
   const auto response = fleet_.Ask(FindLeaks);
   EXPECT_THAT(response.leaks(), IsEmpty());
-  EXPECT_THAT(response.coverage().warnings(),
-              ElementsAre(HasSubstr("red (qp)")));
+  EXPECT_EQ(response.too_early_to_judge().at(0).ShortDebugString(),
+            "tenant: \"red\" types: \"qp\"");
   EXPECT_EQ(fleet_.Ask(FindLeaks, "window { seconds: 120 }").leaks_size(), 1);
 }
 

@@ -221,6 +221,17 @@ TEST_F(QueriesTest, CoverageNamesOnlyTheBlindSpotsThatMatter) {
   EXPECT_EQ(coverage.blind(0).problem().cause(), "no netlink");
 }
 
+TEST_F(QueriesTest, HiddenAhsBlindOnlyQuestionsAboutAhs) {
+  a_.schema().MergeFrom(ParseProto<v1::Schema>(R"(
+    sources { source: "resources" state: SOURCE_STATE_DEGRADED scopes: "resources"
+      problems { device: "dev0" scope: "resources" counter: "ah" cause: "not visible" } })"));
+  Run(a_, 0, 50, 1, {{"red", {{"qp", 1}}}});
+  EXPECT_EQ(fleet_.Ask(FindLeaks).coverage().hosts_blind(), 1);
+  EXPECT_EQ(CoverageOf("signal: 'ah'").hosts_blind(), 1);
+  EXPECT_TRUE(fleet_.Ask(FindLeaks, "types: 'qp'").coverage().complete());
+  EXPECT_TRUE(CoverageOf("signal: 'cnp_sent' group_by: 'tenant'").complete());
+}
+
 TEST_F(QueriesTest, Case11AMissingCounterIsNotZero) {
   Run(a_, 0, 50);
   const auto rank = fleet_.Ask(Rank, "signal: 'tx_bytes'");

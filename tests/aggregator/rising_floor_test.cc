@@ -59,6 +59,20 @@ TEST_F(RisingFloorTest, ASteadyLeakGivesItsOnsetAndPace) {
   }
 }
 
+TEST_F(RisingFloorTest, ACachesLastFewEntriesBlurNeitherOnsetNorPace) {
+  for (int round = 0; round < kRounds; ++round) {
+    const double onset = Between(25, 50);
+    const double per_minute = Magnitude(8, 100);
+    const FloorVerdict verdict = Judge([&](double t) {
+      return 500 * -std::expm1(-(t + 15) / 8) +
+             std::max(0.0, t - onset) * per_minute;
+    });
+    ASSERT_EQ(verdict.kind, FloorVerdict::kLeak) << onset << " " << per_minute;
+    EXPECT_NEAR(verdict.onset_ms / 60e3, onset, 2);
+    EXPECT_NEAR(verdict.growth_per_hour / 60 / per_minute, 1, 0.05);
+  }
+}
+
 TEST_F(RisingFloorTest, ALeakAfterAStartUpRampIsALeak) {
   EXPECT_EQ(Leaks([&] {
               return [size = Magnitude(100, 10'000), ramp = Between(0.5, 10),

@@ -1,0 +1,157 @@
+// The real aggregator, as an agent's stream and an operator's shell meet it.
+
+#include <sys/resource.h>
+
+#include "absl/strings/str_format.h"
+#include "absl/time/clock.h"
+#include "grpcpp/create_channel.h"
+#include "rdmascope/v1/ingest.grpc.pb.h"
+#include "tests/support/assertions.h"
+#include "tests/support/environment.h"
+#include "tests/support/running_aggregator.h"
+
+namespace rdmascope {
+namespace {
+
+using ::testing::HasSubstr;
+
+std::string Schema(const std::string& host) {
+  return absl::StrFormat(
+      R"(schema {
+           host { id: "%1$s" name: "%1$s" boot_id: "b" interval { seconds: 1 } }
+           run_id: 7
+           devices { id: "d" name: "d" }
+           layouts { scope: "port" names: "x" }
+           sets { port: 1 }
+         })",
+      host);
+}
+
+std::string Batch(int sequence, const std::string& values = "1") {
+  return absl::StrFormat(
+      "batches { sequence: %1$d unix_ms: %2$d monotonic_us: %1$d000000 sets: 0 "
+      "offsets_us: 0 values: [%3$s] }",
+      sequence, absl::ToUnixMillis(absl::Now()), values);
+}
+
+class Stream {
+ public:
+  explicit Stream(const RunningAggregator& aggregator) {
+    grpc::ChannelArguments arguments;
+    arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
+    stream_ = v1::IngestService::NewStub(
+                  grpc::CreateCustomChannel(aggregator.address(),
+                                            grpc::InsecureChannelCredentials(),
+                                            arguments))
+                  ->Report(&context_);
+  }
+
+  // The response, or the error that ended the stream.
+  std::string Send(const std::string& request) {
+    v1::ReportResponse response;
+    if (stream_->Write(ParseProto<v1::ReportRequest>(request)) &&
+        stream_->Read(&response)) {
+      return response.ShortDebugString();
+    }
+    const grpc::Status status = stream_->Finish();
+    return absl::Status(static_cast<absl::StatusCode>(status.error_code()),
+                        status.error_message())
+        .ToString();
+  }
+
+ private:
+  grpc::ClientContext context_;
+  std::unique_ptr<
+      grpc::ClientReaderWriter<v1::ReportRequest, v1::ReportResponse>>
+      stream_;
+};
+
+TEST(AggregatorTest, WhatWasAcknowledgedIsStatedOnConnectAfterAKill) {
+  RunningAggregator aggregator;
+  {
+    Stream stream(aggregator);
+    EXPECT_EQ(stream.Send(Schema("a")), "");
+    EXPECT_EQ(stream.Send(Batch(1) + Batch(2)),
+              "stored { run_id: 7 first: 1 last: 2 }");
+    EXPECT_THAT(
+        stream.Send(Batch(3, "1, 2") + Batch(4, "99")),
+        HasSubstr("stored { run_id: 7 first: 4 last: 4 } "
+                  "refused { run_id: 7 sequence: 3 reason: \"batch.values"));
+    aggregator.process().Stop(SIGKILL);
+  }
+  aggregator.Start();
+  EXPECT_EQ(Stream(aggregator).Send(Schema("a")),
+            "stored { run_id: 7 first: 1 last: 2 } "
+            "stored { run_id: 7 first: 4 last: 4 }");
+  EXPECT_EQ(Must(aggregator.GetHost("host: 'a'")).counters().at(0).value(), 99);
+}
+
+TEST(AggregatorTest, AStreamThatBreaksTheRulesEndsWithTheReason) {
+  RunningAggregator aggregator;
+  EXPECT_THAT(Stream(aggregator).Send(Batch(1)),
+              HasSubstr("INVALID_ARGUMENT: schema is required"));
+  EXPECT_THAT(Stream(aggregator).Send(Schema("")),
+              HasSubstr("INVALID_ARGUMENT: schema.host.id is empty"));
+  Stream stream(aggregator);
+  EXPECT_EQ(stream.Send(Schema("a")), "");
+  EXPECT_THAT(stream.Send(Schema("b")),
+              HasSubstr("this stream is that of \"a\""));
+}
+
+TEST(AggregatorTest, StopsCleanlyWhileAnAgentIsConnected) {
+  RunningAggregator aggregator;
+  Stream stream(aggregator);
+  EXPECT_THAT(stream.Send(Schema("a") + Batch(1)), HasSubstr("stored"));
+  EXPECT_EQ(aggregator.process().Stop(), 0);
+}
+
+TEST(AggregatorTest, AFailedWriteStopsAcknowledgementsButNotQueries) {
+  REQUIRE_OR_SKIP(IsOnPath("grpcurl"), "grpcurl");
+  RunningAggregator aggregator;
+  const auto health = [&] {
+    Subprocess grpcurl({"grpcurl", "-plaintext", aggregator.address(),
+                        "grpc.health.v1.Health/Check"});
+    grpcurl.Wait();
+    return grpcurl.out();
+  };
+  Stream stream(aggregator);
+  ASSERT_THAT(stream.Send(Schema("a") + Batch(1)), HasSubstr("stored"));
+  EXPECT_THAT(health(), HasSubstr("\"SERVING\""));
+
+  // No file of its can grow past 4 kB, as on a disk that has filled.
+  const rlimit limit{4096, 4096};
+  ASSERT_EQ(prlimit(aggregator.process().pid(), RLIMIT_FSIZE, &limit, nullptr),
+            0);
+  std::string batches;
+  for (int i = 2; i < 500; ++i) batches += Batch(i);
+  ASSERT_THAT(stream.Send(batches),
+              HasSubstr("UNAVAILABLE: the aggregator cannot store"));
+  EXPECT_TRUE(Eventually(
+      [&] { return health().find("NOT_SERVING") != std::string::npos; }));
+  EXPECT_THAT(aggregator.process().err(), HasSubstr("cannot store"));
+  EXPECT_EQ(Must(aggregator.ListHosts("")).hosts_size(), 1);
+}
+
+TEST(AggregatorTest, ABadFlagIsNamed) {
+  RunningAggregator other;
+  const TempDir dir;
+  const std::string data_dir = "--data_dir=" + dir.path();
+  const std::pair<std::vector<std::string>, std::string> cases[] = {
+      {{}, "--data_dir is required"},
+      {{"--data_dir=" + dir.Write("file", "")}, "--data_dir: cannot make"},
+      {{data_dir, "--retention=30"}, "--retention: \"30\" is not a length"},
+      {{data_dir, "--retention_size=big"}, "--retention_size: \"big\""},
+      {{data_dir, "--grpc_listen=7410"}, "is not HOST:PORT"},
+      {{data_dir, "--grpc_listen=" + other.address()}, "it is in use"},
+      {{data_dir, "stray"}, "unexpected argument \"stray\""},
+  };
+  for (auto [argv, message] : cases) {
+    argv.insert(argv.begin(), ProgramPath("rdmascope-aggregator"));
+    Subprocess aggregator(argv);
+    EXPECT_NE(aggregator.Wait(), 0);
+    EXPECT_THAT(aggregator.err(), HasSubstr(message));
+  }
+}
+
+}  // namespace
+}  // namespace rdmascope

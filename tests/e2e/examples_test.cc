@@ -1,0 +1,69 @@
+// Runs every grpcurl command in the README and docs/, as written, with the real
+// grpcurl and nothing but reflection.
+
+#include <filesystem>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
+#include "google/protobuf/struct.pb.h"
+#include "google/protobuf/util/json_util.h"
+#include "tests/support/assertions.h"
+#include "tests/support/environment.h"
+#include "tests/support/running_aggregator.h"
+
+namespace rdmascope {
+namespace {
+
+std::vector<std::string> Examples(const std::string& page) {
+  const std::string text =
+      absl::StrReplaceAll(FileContent(page), {{"\\\n", ""}});
+  std::vector<std::string> commands;
+  for (const absl::string_view line : absl::StrSplit(text, '\n')) {
+    if (absl::StartsWith(line, "grpcurl ")) commands.emplace_back(line);
+  }
+  return commands;
+}
+
+// Whether it has a list with something in it, or is no answer about history.
+bool FoundSomething(const google::protobuf::Struct& answer) {
+  return !answer.fields().contains("coverage") ||
+         std::any_of(
+             answer.fields().begin(), answer.fields().end(),
+             [](const auto& field) { return field.second.has_list_value(); });
+}
+
+TEST(ExamplesTest, EveryGrpcurlCommandInTheDocsFindsSomething) {
+  REQUIRE_OR_SKIP(IsOnPath("grpcurl"), "grpcurl");
+  std::vector<std::string> commands = Examples(SourcePath("README.md"));
+  ASSERT_GE(commands.size(), 4);
+  for (const auto& page :
+       std::filesystem::directory_iterator(SourcePath("docs"))) {
+    for (const std::string& command : Examples(page.path()))
+      commands.push_back(command);
+  }
+
+  RunningAggregator aggregator;
+  Subprocess sim({ProgramPath("rdmascope-sim"),
+                  "--aggregator=" + aggregator.address(), "--history=2h"});
+  ASSERT_EQ(sim.Wait(), 0) << sim.err();
+
+  for (const std::string& command : commands) {
+    SCOPED_TRACE(command);
+    ASSERT_THAT(command, testing::HasSubstr(" 127.0.0.1:7410 "));
+    Subprocess grpcurl(
+        {"sh", "-c",
+         absl::StrReplaceAll(command,
+                             {{"127.0.0.1:7410", aggregator.address()}})});
+    EXPECT_EQ(grpcurl.Wait(), 0) << grpcurl.err();
+    google::protobuf::Struct answer;
+    ASSERT_TRUE(
+        google::protobuf::util::JsonStringToMessage(grpcurl.out(), &answer)
+            .ok());
+    EXPECT_FALSE(answer.fields().empty());
+    EXPECT_TRUE(FoundSomething(answer)) << grpcurl.out();
+  }
+}
+
+}  // namespace
+}  // namespace rdmascope
