@@ -22,6 +22,8 @@ ABSL_FLAG(std::string, tenant, "",
           "The tenant of every process, on a host that one customer owns.");
 ABSL_FLAG(std::string, config, "",
           "A file of rules that name tenants and jobs.");
+ABSL_FLAG(std::string, pod_log_dir, "/var/log/pods",
+          "The kubelet's log folder, which gives pods their names.");
 ABSL_FLAG(std::string, state_dir, "",
           "A folder for what the agent keeps across restarts.");
 ABSL_FLAG(absl::Duration, interval, absl::Seconds(10),
@@ -105,6 +107,7 @@ absl::Status ReadSources(AgentSettings& settings) {
 }
 
 absl::Status ReadTenants(ProcessResolver::Options& options) {
+  options.pod_log_dir = absl::GetFlag(FLAGS_pod_log_dir);
   options.host_tenant = absl::GetFlag(FLAGS_tenant);
   if (const std::string path = absl::GetFlag(FLAGS_config); !path.empty()) {
     ASSIGN_OR_RETURN(options.rules, TenantRules::Load(path));
