@@ -121,7 +121,7 @@ absl::StatusOr<std::vector<Group>> Choose(absl::string_view flag, size_t count,
   }
   std::mt19937_64 shuffler(random.Seed());
   std::ranges::shuffle(groups, shuffler);
-  std::ranges::stable_sort(groups, std::greater(), score);
+  std::ranges::sort(groups, std::greater(), score);
   groups.resize(count);
   for (Group& group : groups) std::ranges::shuffle(group, shuffler);
   return groups;

@@ -108,7 +108,7 @@ void AddProcesses(const Snapshot& snapshot, v1::Batch& batch) {
     }
   }
   if (rows.size() > kMaxProcessRows) {
-    std::ranges::stable_sort(rows, std::greater(), &Row::objects);
+    std::ranges::sort(rows, std::greater(), &Row::objects);
     rows.resize(kMaxProcessRows);
   }
   for (const Row& row : rows) {

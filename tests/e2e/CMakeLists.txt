@@ -2,3 +2,6 @@ rdmascope_test(e2e_test
   SOURCES agent_to_query_test.cc aggregator_test.cc examples_test.cc
   DEPS test_running_aggregator
   PROGRAMS rdmascope-agent rdmascope-aggregator rdmascope-sim)
+rdmascope_test(simulated_fleet_test SOURCES simulated_fleet_test.cc
+  DEPS agent_sim test_running_aggregator
+  PROGRAMS rdmascope-aggregator rdmascope-sim)
