@@ -12,6 +12,7 @@ namespace rdmascope {
 std::string RenderJson(const v1::Host& host, const Snapshot& snapshot) {
   google::protobuf::util::JsonPrintOptions options;
   options.add_whitespace = true;
+  options.preserve_proto_field_names = true;
   std::string json;
   // Only a time outside the years 1 to 9999 can fail.
   google::protobuf::util::MessageToJsonString(MakeReport(host, snapshot), &json,

@@ -160,16 +160,19 @@ absl::StatusOr<bool> AddStorms(const HostView& view, const Side& side,
   std::map<std::pair<std::string, uint32_t>, PortRates> ports;
   for (const Feed& feed : feeds) {
     const std::vector<Interval> intervals = feed.OwnIntervals();
-    coverage.AddIntervals(intervals);
+    feed.Report(view, intervals, coverage);
     AddRates(feed, intervals,
              ports[{feed.series.device_id(), feed.series.port()}]);
   }
+  std::optional<DeviceUsers> device_users;
   for (const auto& [port, rates] : ports) {
     for (const Storm& storm : FindInRates(rates, settings, view.window())) {
       const Track& track = *rates.upper_bound(storm.onset_ms)->second.track;
-      ASSIGN_OR_RETURN(const DeviceUsers device_users, DeviceUsers::Of(view));
+      if (!device_users) {
+        ASSIGN_OR_RETURN(device_users, DeviceUsers::Of(view));
+      }
       const Users users =
-          device_users.During(track, {storm.onset_ms, storm.last_ms});
+          device_users->During(track, {storm.onset_ms, storm.last_ms});
       if (!view.WantsLabels(*track.host) || !WantsAny(view, users)) continue;
       const v1::CnpStorm described =
           Describe(view, track, port.second, side.role, storm, users);

@@ -91,12 +91,50 @@ void AddProcesses(const Census::Holding& holding, const ResourceType& type,
   site.mutable_processes()->Add(growers.begin(), growers.end());
 }
 
+// If the device is within 5% of its limit, the last time that it was not.
+absl::StatusOr<std::optional<UnixMs>> FilledAt(const HostView& view,
+                                               const Census& census,
+                                               const ResourceType& type) {
+  const auto& limits = census.track->device->limits();
+  const auto limit = limits.find(std::string(type.name));
+  const Series* series = census.total.SeriesOf(type);
+  if (limit == limits.end() || series == nullptr) return std::nullopt;
+  const uint64_t full = limit->second - limit->second / 20;
+  const uint64_t count = *type.In(census.total.counts);
+  // Above the limit, the count is not what the device counts.
+  if (count < full || count > limit->second) return std::nullopt;
+  ASSIGN_OR_RETURN(const auto samples, series->Read(view.range()));
+  std::optional<UnixMs> time;
+  for (const Sample& sample : samples) {
+    if (sample.value < full) time = sample.time;
+  }
+  return time;
+}
+
+// A leak that has filled its device stands still, so it is also judged as of
+// then, if it has given nothing back.
+FloorVerdict Judge(std::span<const Level> levels,
+                   std::optional<UnixMs> filled_at,
+                   const LeakSettings& settings) {
+  const FloorVerdict verdict = JudgeFloor(levels, settings);
+  if (verdict.kind == FloorVerdict::kLeak || !filled_at) return verdict;
+  const std::span<const Level> until_full(
+      levels.begin(),
+      std::ranges::upper_bound(levels, *filled_at, {}, &Level::unix_ms));
+  const FloorVerdict then = JudgeFloor(until_full, settings);
+  return then.kind == FloorVerdict::kLeak &&
+                 levels.back().count >= until_full.back().count
+             ? then
+             : verdict;
+}
+
 void SetTimeToLimit(const Census& census, const ResourceType& type,
                     double device_growth_per_hour, v1::LeakSite& site) {
   const v1::Device& device = *census.track->device;
   const auto limit = device.limits().find(std::string(type.name));
   if (limit != device.limits().end()) site.set_device_limit(limit->second);
-  if (const auto count = type.In(census.total)) site.set_device_count(*count);
+  if (const auto count = type.In(census.total.counts))
+    site.set_device_count(*count);
 
   if (type.name == "ah" && device.driver() == "efa") {
     site.set_time_to_limit_unknown(
@@ -145,7 +183,9 @@ std::string Summary(const v1::Leak& leak) {
       absl::StrAppend(&text, " (", process.command(), ")");
     }
   }
-  if (worst.has_time_to_limit()) {
+  if (worst.has_time_to_limit() && worst.time_to_limit().seconds() == 0) {
+    absl::StrAppend(&text, ": it has reached its limit");
+  } else if (worst.has_time_to_limit()) {
     absl::StrAppend(&text, ": it reaches its limit in about ",
                     FormatRoughly(FromProto(worst.time_to_limit())));
   }
@@ -158,11 +198,21 @@ class LeakFinder {
       : types_(std::move(types)), settings_(settings) {}
 
   absl::Status Add(const HostView& view, const Census& census) {
+    const int64_t observed_ms =
+        census.time -
+        std::max(view.window().start, view.history().life.whole.time.first);
+    const int64_t needed_ms =
+        std::max(settings_.min_duration_ms,
+                 (kMinLeakReadings - 1) * census.track->interval_ms());
+    (observed_ms < needed_ms ? too_short_ : long_enough_) = true;
     for (const ResourceType* type : types_) {
       RETURN_IF_ERROR(AddType(view, census, *type));
     }
     return absl::OkStatus();
   }
+
+  // No device has been observed for long enough to show a leak.
+  bool could_not_judge() const { return too_short_ && !long_enough_; }
 
   void ListTooEarly(v1::FindLeaksResponse& response) const {
     for (const auto& [tenant, types] : too_early_) {
@@ -202,14 +252,14 @@ class LeakFinder {
   absl::Status AddType(const HostView& view, const Census& census,
                        const ResourceType& type) {
     std::vector<std::pair<const User*, v1::LeakSite>> sites;
+    ASSIGN_OR_RETURN(const auto filled_at, FilledAt(view, census, type));
     double device_growth = 0;
     for (const auto& [user, holding] : census.holdings) {
-      const auto series = holding.series.find(
-          std::string(ResourceCounterName(type, holding.counts.ah_method())));
-      if (series == holding.series.end()) continue;
-      ASSIGN_OR_RETURN(const auto levels, LevelsOf(*series->second, census,
-                                                   holding, view.window()));
-      const FloorVerdict verdict = JudgeFloor(levels, settings_);
+      const Series* series = holding.SeriesOf(type);
+      if (series == nullptr) continue;
+      ASSIGN_OR_RETURN(const auto levels,
+                       LevelsOf(*series, census, holding, view.window()));
+      const FloorVerdict verdict = Judge(levels, filled_at, settings_);
       device_growth += verdict.growth_per_hour;
       if (!view.WantsOwner(user.tenant, user.job)) continue;
       if (verdict.kind == FloorVerdict::kTooEarly) {
@@ -258,6 +308,8 @@ class LeakFinder {
   LeakSettings settings_;
   // By tenant and type.
   std::map<std::pair<std::string, absl::string_view>, Found> found_;
+  bool too_short_ = false;
+  bool long_enough_ = false;
   // Types, by tenant.
   std::map<std::string, std::set<std::string>> too_early_;
 };
@@ -286,6 +338,13 @@ absl::StatusOr<v1::FindLeaksResponse> FindLeaks(
         }
         return absl::OkStatus();
       }));
+
+  if (finder.could_not_judge()) {
+    scan.coverage().Warn(absl::StrCat(
+        "too little history in this window to judge: a leak takes ",
+        FormatRoughly(absl::Milliseconds(min_duration_ms)),
+        " (min_duration) and ", kMinLeakReadings, " readings"));
+  }
 
   auto leaks = finder.Take();
   v1::FindLeaksResponse response;

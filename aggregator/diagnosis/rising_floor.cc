@@ -11,7 +11,7 @@ namespace {
 using Levels = std::span<const Level>;
 
 // A stretch is cut into this many parts, and judged by their floors.
-constexpr size_t kParts = 8;
+constexpr size_t kParts = kMinLeakReadings;
 constexpr int kMinRises = 5;
 
 // The second half of a leak grows at least this fast, against the first.
@@ -126,6 +126,7 @@ class Stretch {
 
   // Well above every earlier floor, so not the upswing of a slow cycle.
   bool IsNewHigh(Levels before) const {
+    if (before.size() < levels_.size()) return true;  // Too long for a swing.
     size_t as_high = 0;
     for (const Level& level : before) {
       as_high = level.count >= floors_[5].count ? as_high + 1 : 0;
@@ -145,7 +146,11 @@ class Stretch {
       }
       still = i - high;
     }
-    return still > 2 * longest_pause;
+    if (still <= 2 * longest_pause) return false;
+    // One passing peak is no standstill, if the floor beneath it rises on.
+    const Levels since = levels_.last(still);
+    return Slope(Floor(Part(since, 0, 2)), Floor(Part(since, 1, 2))) <
+           pace() / 2;
   }
 
   // How far two slopes of this stretch may differ through unevenness alone.

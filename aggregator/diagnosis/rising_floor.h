@@ -8,6 +8,9 @@
 
 namespace rdmascope {
 
+// The fewest that a verdict needs.
+inline constexpr int kMinLeakReadings = 8;
+
 // A count of live objects.
 struct Level {
   int64_t unix_ms;

@@ -5,8 +5,8 @@ namespace rdmascope {
 void StormTracker::Observe(int64_t start_ms, int64_t end_ms,
                            std::optional<double> rate) {
   if (!episode_ && rate >= settings_.min_rate) {
-    episode_.emplace().storm = {.onset_ms = start_ms,
-                                .began_earlier = !quiet_before_};
+    episode_ = {
+        .storm = {.onset_ms = start_ms, .began_earlier = !quiet_before_}};
   }
   quiet_before_ = rate.has_value();
   if (!episode_) return;

@@ -5,7 +5,6 @@
 #include "absl/strings/str_cat.h"
 #include "common/status_macros.h"
 #include "common/text.h"
-#include "spdlog/spdlog.h"
 
 namespace rdmascope {
 
@@ -35,26 +34,13 @@ void IngestSession::Handle(v1::ReportRequest request, Committer::Done done) {
   committer_.Submit(std::move(delivery), [this, first, done = std::move(done)](
                                              const absl::Status& status,
                                              v1::ReportResponse response) {
-    if (!status.ok()) {
-      return done(absl::UnavailableError(absl::StrCat(
-                      "the aggregator cannot store: ", status.message())),
-                  {});
-    }
+    if (!status.ok()) return done(status, {});
     if (first) {
       const auto stored = store_.Stored(schema_->host_id());
       response.mutable_stored()->Assign(stored.begin(), stored.end());
     }
-    LogRefusals(response);
     done(status, std::move(response));
   });
-}
-
-void IngestSession::LogRefusals(const v1::ReportResponse& response) {
-  if (response.refused().empty() || std::exchange(logged_refusal_, true))
-    return;
-  spdlog::warn("refusing batches of {}: {}",
-               Quoted(schema_->inventory->host->name()),
-               response.refused(0).reason());
 }
 
 }  // namespace rdmascope

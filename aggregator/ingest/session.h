@@ -21,12 +21,10 @@ class IngestSession {
 
  private:
   absl::Status AdoptSchema(const v1::ReportRequest& request);
-  void LogRefusals(const v1::ReportResponse& response);
 
   const Store& store_;
   Committer& committer_;
   std::shared_ptr<const HostSchema> schema_;
-  bool logged_refusal_ = false;
 };
 
 }  // namespace rdmascope

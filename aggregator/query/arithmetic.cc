@@ -7,11 +7,13 @@ namespace rdmascope {
 namespace {
 
 // A narrow counter that falls has either wrapped or been reset, and taking a
-// reset for a wrap would be a spike. It is a wrap only if it passed the top by
-// a sliver of its range, or at a pace that it has lately shown.
-constexpr int kSliverBits = 8;
+// reset for a wrap would be a spike. It is a wrap only at a pace that it has
+// lately shown, or if it passed the top by a sliver of its range: a wider one
+// while its pace is unknown.
 constexpr double kPaceAllowance = 4;
 constexpr int64_t kPaceMemoryMs = 5 * 60'000;
+constexpr int kSliverBits = 16;
+constexpr int kWideSliverBits = 8;
 
 // Clocks that disagree by more than this have stepped.
 constexpr int64_t kClockSlackMs = 1000;
@@ -22,16 +24,28 @@ bool Wraps(const CounterInfo& counter) {
 
 bool IsPlausibleWrap(const Interval& wrap, int bits,
                      std::span<const Interval> earlier) {
-  if (wrap.increase <= (uint64_t{1} << bits) >> kSliverBits) return true;
+  int sliver_bits = kWideSliverBits;
   for (auto past = earlier.rbegin();
        past != earlier.rend() && past->end >= wrap.start - kPaceMemoryMs;
        ++past) {
-    if (past->outcome == Interval::kKnown &&
-        wrap.rate() <= kPaceAllowance * past->rate()) {
-      return true;
-    }
+    if (past->outcome != Interval::kKnown) continue;
+    if (wrap.rate() <= kPaceAllowance * past->rate()) return true;
+    sliver_bits = kSliverBits;
   }
-  return false;
+  return wrap.increase <= (uint64_t{1} << bits) >> sliver_bits;
+}
+
+// Whether the last sample leaps from zero back to where the counter lately was.
+// A driver that fails to read can give zeros, and the leap would be a spike.
+bool ReturnsFromZero(std::span<const Sample> samples) {
+  const Sample& last = samples.back();
+  if (last.value == 0) return false;
+  size_t zeros = samples.size() - 1;
+  while (zeros > 0 && samples[zeros - 1].value == 0) --zeros;
+  if (zeros == samples.size() - 1 || zeros == 0) return false;
+  const Sample& before = samples[zeros - 1];
+  return last.value >= before.value && SameEpoch(*before.track, *last.track) &&
+         last.time - before.time <= kPaceMemoryMs;
 }
 
 Interval Between(const Sample& a, const Sample& b, const CounterInfo& counter,
@@ -40,7 +54,6 @@ Interval Between(const Sample& a, const Sample& b, const CounterInfo& counter,
       .start = std::min(a.time, b.time - 1), .end = b.time, .track = b.track};
   const auto with = [&](Interval::Outcome outcome) {
     interval.outcome = outcome;
-    if (outcome > Interval::kGap) interval.increase = 0;
     return interval;
   };
   if (!SameEpoch(*a.track, *b.track)) return with(Interval::kReset);
@@ -53,7 +66,7 @@ Interval Between(const Sample& a, const Sample& b, const CounterInfo& counter,
   }
   if (counter.IsSaturated(b.value)) return with(Interval::kSaturated);
 
-  const bool gap =
+  const bool gap = interval.spans_gap =
       !b.after_skip &&
       elapsed_ms > std::max(a.track->max_gap_ms(), b.track->max_gap_ms());
   interval.increase = b.value - a.value;
@@ -82,8 +95,12 @@ std::vector<Interval> Intervals(std::span<const Sample> samples,
   std::vector<Interval> intervals;
   intervals.reserve(samples.size());
   for (size_t i = 1; i < samples.size(); ++i) {
-    intervals.push_back(
-        Between(samples[i - 1], samples[i], counter, intervals));
+    Interval interval = Between(samples[i - 1], samples[i], counter, intervals);
+    if (interval.outcome <= Interval::kGap &&
+        ReturnsFromZero(samples.first(i + 1))) {
+      interval.outcome = Interval::kUnknown;
+    }
+    intervals.push_back(interval);
   }
   return intervals;
 }
@@ -91,7 +108,7 @@ std::vector<Interval> Intervals(std::span<const Sample> samples,
 bool EndsTellIncrease(const Chunk& chunk, const CounterInfo& counter) {
   const Column& values = chunk.values;
   if (values.constant()) return true;
-  return values.never_falls() && !Wraps(counter) &&
+  return values.never_falls() && values.first() != 0 && !Wraps(counter) &&
          !counter.IsSaturated(values.last());
 }
 

@@ -28,7 +28,8 @@ struct Interval {
   UnixMs start;  // Before `end`.
   UnixMs end;
   Outcome outcome;
-  uint64_t increase;
+  bool spans_gap;      // Always so for kGap.
+  uint64_t increase;   // For kKnown and kGap.
   double seconds;      // By the monotonic clock.
   const Track* track;  // That of the later sample.
 

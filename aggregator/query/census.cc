@@ -116,13 +116,11 @@ absl::StatusOr<std::vector<Census>> LastCensuses(const HostView& view) {
     Census& census = censuses.at(series->device_id());
     const v1::CounterSet& set = series->set();
     if (sample.time != census.time) continue;
-    if (series->scope() == scope::kDeviceResources) {
-      SetResourceCounter(series->name(), sample.value, census.total);
-    } else {
-      Census::Holding& holding = census.holdings[{set.tenant(), set.job()}];
-      SetResourceCounter(series->name(), sample.value, holding.counts);
-      holding.series[series->name()] = series;
-    }
+    Census::Holding& holding = series->scope() == scope::kDeviceResources
+                                   ? census.total
+                                   : census.holdings[{set.tenant(), set.job()}];
+    SetResourceCounter(series->name(), sample.value, holding.counts);
+    holding.series[series->name()] = series;
   }
   AddProcesses(view.history(), censuses);
 

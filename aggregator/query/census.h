@@ -33,14 +33,21 @@ struct Census {
   struct Holding {
     v1::ResourceCounts counts;
     // Those that the counts are from, by counter name.
-    std::map<std::string, const Series*, std::less<>> series;
+    std::map<absl::string_view, const Series*> series;
     // Empty unless the scan read them. They may be fewer than there were.
     std::vector<ProcessHistory> processes;
+
+    // Null if the type was not counted.
+    const Series* SeriesOf(const ResourceType& type) const {
+      const auto found =
+          series.find(ResourceCounterName(type, counts.ah_method()));
+      return found == series.end() ? nullptr : found->second;
+    }
   };
 
   const Track* track = nullptr;  // For the device and labels at the time.
   UnixMs time = 0;
-  v1::ResourceCounts total;
+  Holding total;  // Without processes.
   // All who hold something, whatever the filter's tenants and jobs.
   std::map<User, Holding> holdings;
 };

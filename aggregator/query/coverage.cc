@@ -10,6 +10,7 @@
 #include "aggregator/store/store.h"
 #include "common/protocol.h"
 #include "common/resource_types.h"
+#include "common/text.h"
 
 namespace rdmascope {
 namespace {
@@ -89,21 +90,24 @@ std::vector<v1::Problem> Blindness(const v1::SourceStatus& source,
 
 std::string Summary(const v1::Coverage& coverage) {
   if (coverage.hosts_asked() == 0) {
-    return "No host matches the filter in this window.";
+    return "No host was in the fleet, and matched the filter, in this window.";
   }
   std::vector<std::string> parts = {
-      absl::StrCat(coverage.hosts_reporting(), " of ",
+      absl::StrCat(Grouped(coverage.hosts_reporting()), " of ",
                    Count(coverage.hosts_asked(), "host"), " reported")};
   const auto add = [&](uint32_t count, absl::string_view what) {
-    if (count > 0) parts.push_back(absl::StrCat(count, " ", what));
+    if (count > 0) parts.push_back(absl::StrCat(Grouped(count), " ", what));
   };
-  add(coverage.hosts_silent(), "silent");
+  add(coverage.hosts_silent(), "silent at the end");
   add(coverage.hosts_with_gaps(), "with gaps");
   add(coverage.hosts_blind(), "with blind sources");
   add(coverage.hosts_without_signal(), "with no counter for this");
   add(coverage.hosts_simulated(), "simulated");
   if (coverage.counters_saturated() > 0) {
     parts.push_back(Count(coverage.counters_saturated(), "saturated counter"));
+  }
+  if (coverage.counter_resets() > 0) {
+    parts.push_back(Count(coverage.counter_resets(), "counter reset"));
   }
   if (!coverage.warnings().empty()) parts.emplace_back("see the warnings");
   return absl::StrCat(absl::StrJoin(parts, "; "), ".");
@@ -117,7 +121,8 @@ void Needs::Include(const Needs& other) {
   processes |= other.processes;
 }
 
-CoverageBuilder::CoverageBuilder(Window window, const StoreStatus& store)
+CoverageBuilder::CoverageBuilder(Window window, const v1::Filter& filter,
+                                 const StoreStatus& store)
     : window_(window), horizon_(store.horizon) {
   *coverage_.mutable_start_time() = ToTimestamp(window.start);
   *coverage_.mutable_end_time() = ToTimestamp(window.end);
@@ -125,6 +130,18 @@ CoverageBuilder::CoverageBuilder(Window window, const StoreStatus& store)
   coverage_.set_hosts_reporting(0);
   coverage_.set_hosts_silent(0);
   if (window.start < store.horizon) Warn(store.horizon_reason);
+  if (!store.failure.ok()) Warn(std::string(store.failure.message()));
+  // A host whose every batch is refused is in no other part of an answer.
+  for (const RefusedHost& host : store.refused) {
+    const auto& named = filter.hosts();
+    if (host.time.Overlaps({window.start - host.max_gap_ms, window.end}) &&
+        (named.empty() || std::ranges::count(named, host.id) +
+                                  std::ranges::count(named, host.name) >
+                              0) &&
+        coverage_.warnings_size() < kMaxExamples) {
+      Warn(host.Warning());
+    }
+  }
 }
 
 void CoverageBuilder::AddHost(const HostView& view, const Needs& needs) {
@@ -143,11 +160,26 @@ void CoverageBuilder::AddHost(const HostView& view, const Needs& needs) {
       }
     }
   }
-  if (view.HasGap(horizon_)) {
-    c.set_hosts_with_gaps(c.hosts_with_gaps() + 1);
-    if (c.gaps_size() < kMaxExamples) c.add_gaps(view.host().name());
+  if (view.HasGap(horizon_)) AddGap(view, "batches are missing");
+  if (const v1::Device* device = view.LostDevice()) {
+    AddGap(view, absl::StrCat(device->name(), " is gone"));
+  }
+  if (view.HasClone() && !std::exchange(warned_of_clones_, true)) {
+    Warn(absl::StrCat("several machines report as host ",
+                      Quoted(view.host().id()),
+                      ", so its figures are unreliable; give each its own "
+                      "machine id or --host"));
   }
   if (needs.scope) AddBlindSpots(view, needs);
+}
+
+void CoverageBuilder::AddGap(const HostView& view, absl::string_view what) {
+  if (last_host_with_gap_ == view.host().id()) return;
+  last_host_with_gap_ = view.host().id();
+  coverage_.set_hosts_with_gaps(coverage_.hosts_with_gaps() + 1);
+  if (coverage_.gaps_size() < kMaxExamples) {
+    coverage_.add_gaps(absl::StrCat(view.host().name(), ": ", what));
+  }
 }
 
 void CoverageBuilder::AddBlindSpots(const HostView& view, const Needs& needs) {

@@ -29,12 +29,15 @@ struct Needs {
 // Gathers what an answer could not see.
 class CoverageBuilder {
  public:
-  CoverageBuilder(Window window, const StoreStatus& store);
+  CoverageBuilder(Window window, const v1::Filter& filter,
+                  const StoreStatus& store);
 
   // For each host that is asked.
   void AddHost(const HostView& view, const Needs& needs);
   // For a host that has none of the counters that the question is about.
   void AddHostWithoutSignal(const HostView& view);
+  // For a host that reported, but not all that it had. Only its first counts.
+  void AddGap(const HostView& view, absl::string_view what);
   // For each counter whose increase was taken.
   void AddIntervals(std::span<const Interval> intervals);
 
@@ -48,6 +51,8 @@ class CoverageBuilder {
 
   Window window_;
   UnixMs horizon_;
+  std::string last_host_with_gap_;
+  bool warned_of_clones_ = false;
   v1::Coverage coverage_;
 };
 

@@ -4,7 +4,6 @@
 #include <limits>
 #include <utility>
 
-#include "absl/container/flat_hash_map.h"
 #include "common/text.h"
 
 namespace rdmascope {
@@ -17,10 +16,11 @@ constexpr absl::string_view kUsualGroups[] = {"host", "device", "port"};
 constexpr absl::string_view kValidGroups[] = {
     "host", "device", "port", "driver", "tenant", "job", "fleet"};
 
-// One counter's intervals in one step.
+// One counter's intervals in one step, and the groups that they went to.
 class Tally {
  public:
-  void Add(const Interval& interval, Window step) {
+  // `group` is null for time that the filter or the page leaves out.
+  void Add(const Interval& interval, Window step, Evaluator::Group* group) {
     const TimeRange overlap{std::max(interval.start, step.start),
                             std::min(interval.end, step.end)};
     share_.alive = {std::min(share_.alive.first, overlap.first),
@@ -31,35 +31,50 @@ class Tally {
     // A gap's increase cannot be spread over steps.
     if (interval.outcome != Interval::kKnown &&
         (interval.outcome != Interval::kGap || part < 1)) {
-      MarkPartial();
-      return;
+      return MarkPartial(group);
     }
     const auto increase = static_cast<double>(interval.increase);
-    overlapping_increase_ += part * increase;
-    overlapping_seconds_ += part * interval.seconds;
+    known_seconds_ += part * interval.seconds;
+    Portion& portion = portions_[group];
+    portion.overlapping = portion.overlapping.value_or(0) + part * increase;
     if (step.Contains(interval.end)) {
-      ended_increase_ = ended_increase_.value_or(0) + increase;
+      portion.ended = portion.ended.value_or(0) + increase;
     }
   }
 
-  void MarkPartial() { share_.partial = true; }
+  void MarkPartial(Evaluator::Group* group) { portions_[group].partial = true; }
 
-  Share ToShare(Function function, double scale) const {
-    Share share = share_;
-    if (function == Function::kIncrease && ended_increase_) {
-      share.value = *ended_increase_ * scale;
-    } else if (function == Function::kRate && overlapping_seconds_ > 0) {
-      share.value = overlapping_increase_ / overlapping_seconds_ * scale;
+  // The counter goes on, though its next reading has not come.
+  void LivesThrough(Window step) { share_.alive.last = step.end; }
+
+  // A group's rate is its increase over all of the counter's known time, so the
+  // rates of the groups that it passed through add up to its own.
+  void Deliver(Function function, double scale, Window step,
+               int64_t index) const {
+    for (const auto& [group, portion] : portions_) {
+      if (group == nullptr) continue;
+      Share share = share_;
+      share.partial = portion.partial;
+      if (function == Function::kIncrease && portion.ended) {
+        share.value = *portion.ended * scale;
+      } else if (function == Function::kRate && portion.overlapping) {
+        share.value = *portion.overlapping / known_seconds_ * scale;
+      }
+      group->steps[index].Add(function, step, share);
     }
-    return share;
   }
 
  private:
+  struct Portion {
+    std::optional<double> overlapping;
+    // Whole intervals only, so that increases are exact and add up over steps.
+    std::optional<double> ended;
+    bool partial = false;
+  };
+
   Share share_{.alive = {std::numeric_limits<UnixMs>::max(), 0}};
-  double overlapping_increase_ = 0;
-  double overlapping_seconds_ = 0;
-  // Whole intervals only, so that increases are exact and add up over steps.
-  std::optional<double> ended_increase_;
+  double known_seconds_ = 0;
+  std::map<Evaluator::Group*, Portion> portions_;
 };
 
 }  // namespace
@@ -182,6 +197,9 @@ absl::StatusOr<v1::Coverage> Evaluator::Run(const QueryContext& context,
     }
     return absl::OkStatus();
   }));
+  // The unit is settled by the first counter that is found.
+  if (!unit_) scan.coverage().Warn(measure_.UnseenCounter());
+  grouping_.WarnOfUnseenLabels(scan);
   return scan.coverage().Finish();
 }
 
@@ -210,11 +228,12 @@ absl::Status Evaluator::AddHost(const HostView& view,
         Adopt(feed.series.name(), feed.counter.kind, feed.counter.unit));
     Placer placer(*this, view, feed.series, users ? &*users : nullptr);
     if (function_ == Function::kGauge) {
-      AddLevels(feed, placer);
+      feed.Report(view, {}, coverage);
+      AddLevels(feed, view.state() == v1::HOST_STATE_ACTIVE, placer);
     } else {
       const std::vector<Interval> intervals = feed.OwnIntervals();
-      coverage.AddIntervals(intervals);
-      AddCounts(feed, intervals, view.FellSilent(), placer);
+      feed.Report(view, intervals, coverage);
+      AddCounts(feed, intervals, placer);
     }
   }
   return absl::OkStatus();
@@ -222,65 +241,79 @@ absl::Status Evaluator::AddHost(const HostView& view,
 
 void Evaluator::AddCounts(const Feed& feed,
                           const std::vector<Interval>& intervals,
-                          bool fell_silent, Placer& placer) {
-  absl::flat_hash_map<std::pair<Group*, int64_t>, Tally> tallies;
+                          Placer& placer) {
+  std::map<int64_t, Tally> tallies;
   Group* group = nullptr;
   for (const Interval& interval : intervals) {
     const int64_t last = steps_.IndexOf(interval.end);
     group = last < 0 ? nullptr : placer.At(*interval.track, interval.end);
-    if (group == nullptr) continue;
-    for (int64_t step =
+    for (int64_t index =
              std::max<int64_t>(0, steps_.IndexOf(interval.start + 1));
-         step <= last; ++step) {
-      tallies[{group, step}].Add(interval, steps_.At(step));
+         index <= last; ++index) {
+      tallies[index].Add(interval, steps_.At(index), group);
     }
   }
-  // After its last reading the counter is unknown, not zero: for good if the
-  // host fell silent, else in any step that ends before the next reading.
-  if (group != nullptr) {
-    const Interval& last = intervals.back();
-    for (int64_t index = steps_.IndexOf(last.end); index < steps_.count();
+  // After its last reading the counter is unknown, not zero.
+  if (group != nullptr && feed.ending != Feed::kOver) {
+    const UnixMs last_read = intervals.back().end;
+    for (int64_t index = steps_.IndexOf(last_read); index < steps_.count();
          ++index) {
       const Window step = steps_.At(index);
-      const bool awaited = step.start >= last.end &&
-                           step.end - last.end <= last.track->max_gap_ms();
-      if (fell_silent ? step.end > last.end : awaited) {
-        tallies[{group, index}].MarkPartial();
+      if (feed.ending == Feed::kAwaited && step.Contains(last_read)) {
+        tallies[index].LivesThrough(step);
+      } else if (step.end > last_read) {
+        tallies[index].MarkPartial(group);
       }
     }
   }
-  for (const auto& [place, sum] : tallies) {
-    place.first->steps[place.second].Add(
-        *function_, steps_.At(place.second),
-        sum.ToShare(*function_, feed.counter.scale));
+  for (const auto& [index, tally] : tallies) {
+    tally.Deliver(*function_, feed.counter.scale, steps_.At(index), index);
   }
 }
 
-void Evaluator::AddLevels(const Feed& feed, Placer& placer) {
+void Evaluator::AddLevels(const Feed& feed, bool host_active, Placer& placer) {
+  const std::vector<Sample>& samples = feed.samples;
   // Each step's last sample, or else an earlier one that still stands at its
   // end.
-  std::map<int64_t, const Sample*> latest;
-  for (size_t i = 0; i < feed.samples.size(); ++i) {
-    const TimeRange hold = Hold(feed.samples, i);
+  std::vector<const Sample*> latest(steps_.count());
+  for (size_t i = 0; i < samples.size(); ++i) {
+    const TimeRange hold = Hold(samples, i);
     const int64_t own = steps_.IndexOf(hold.first);
-    for (int64_t step = std::max<int64_t>(0, own);
-         step < steps_.count() &&
-         (step == own || steps_.At(step).end <= hold.last);
-         ++step) {
-      latest[step] = &feed.samples[i];
+    for (int64_t index = std::max<int64_t>(0, own);
+         index < steps_.count() &&
+         (index == own || steps_.At(index).end <= hold.last);
+         ++index) {
+      latest[index] = &samples[i];
     }
   }
-  for (const auto& [index, sample] : latest) {
+  const Sample* sample = nullptr;
+  for (int64_t index = 0; index < steps_.count(); ++index) {
     const Window step = steps_.At(index);
-    if (!feed.CountsAt(step.end) || !feed.CountsAt(sample->time)) continue;
-    Group* group = placer.At(*sample->track, sample->time);
-    if (group == nullptr) continue;
-    Share share{
-        .value = static_cast<double>(sample->value) * feed.counter.scale,
-        .partial = feed.counter.IsSaturated(sample->value),
-        .alive = {sample->time, sample->time},
-        .slack_ms = sample->track->max_gap_ms()};
-    group->steps[index].Add(Function::kGauge, step, share);
+    if (latest[index] != nullptr) sample = latest[index];
+    if (sample == nullptr || !feed.CountsAt(step.end) ||
+        !feed.CountsAt(sample->time)) {
+      continue;
+    }
+    Share share{.alive = {sample->time, sample->time},
+                .slack_ms = sample->track->max_gap_ms()};
+    const bool last = sample == &samples.back();
+    // The last level of a host that fell silent is the best there is. That of a
+    // counter which a live host no longer reads is not.
+    const bool dropped =
+        last && host_active && step.end - sample->time > share.slack_ms;
+    if (latest[index] != nullptr && !dropped) {
+      share.value = static_cast<double>(sample->value) * feed.counter.scale;
+      share.partial = feed.counter.IsSaturated(sample->value);
+    } else if (last ? feed.ending == Feed::kLapsed
+                    : sample->value != 0 ||
+                          feed.series.scope() != scope::kResources) {
+      share.partial = true;
+    } else {
+      continue;
+    }
+    if (Group* group = placer.At(*sample->track, sample->time)) {
+      group->steps[index].Add(Function::kGauge, step, share);
+    }
   }
 }
 

@@ -67,8 +67,8 @@ class Evaluator {
 
   absl::Status AddHost(const HostView& view, CoverageBuilder& coverage);
   void AddCounts(const Feed& feed, const std::vector<Interval>& intervals,
-                 bool fell_silent, Placer& placer);
-  void AddLevels(const Feed& feed, Placer& placer);
+                 Placer& placer);
+  void AddLevels(const Feed& feed, bool host_active, Placer& placer);
 
   Measure measure_;
   Grouping grouping_;

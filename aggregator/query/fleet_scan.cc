@@ -7,13 +7,66 @@
 #include "common/text.h"
 
 namespace rdmascope {
+namespace {
+
+// The names in a filter that nothing has had so far. A mistyped one would
+// otherwise pass for a healthy one.
+class UnseenNames {
+ public:
+  explicit UnseenNames(const v1::Filter& filter)
+      : hosts_(filter.hosts().begin(), filter.hosts().end()),
+        tenants_(filter.tenants().begin(), filter.tenants().end()),
+        jobs_(filter.jobs().begin(), filter.jobs().end()) {}
+
+  void See(const HostView& view) {
+    See(view.inventory());
+    for (const Presence* stretch : view.presence()) See(*stretch->inventory);
+    for (const Series& series : view.series()) {
+      tenants_.erase(series.set().tenant());
+      jobs_.erase(series.set().job());
+    }
+  }
+
+  void Warn(CoverageBuilder& coverage) const {
+    const auto warn = [&](absl::string_view field,
+                          const std::set<std::string>& names) {
+      if (names.empty()) return;
+      coverage.Warn(absl::StrCat(
+          field, ": ", Quoted(*names.begin()),
+          names.size() > 1
+              ? absl::StrCat(" and ", names.size() - 1, " more were")
+              : " was",
+          " not seen in this window"));
+    };
+    warn("filter.hosts", hosts_);
+    warn("filter.tenants", tenants_);
+    warn("filter.jobs", jobs_);
+  }
+
+ private:
+  void See(const Inventory& inventory) {
+    hosts_.erase(inventory.host->id());
+    hosts_.erase(inventory.host->name());
+    tenants_.erase(inventory.host->tenant());
+    for (const auto& device : inventory.devices) {
+      tenants_.erase(device->assignment().tenant());
+      jobs_.erase(device->assignment().job());
+    }
+  }
+
+  std::set<std::string> hosts_;
+  std::set<std::string> tenants_;
+  std::set<std::string> jobs_;
+};
+
+}  // namespace
 
 FleetScan::FleetScan(const QueryContext& context, const v1::Filter& filter,
                      Window window)
     : context_(context),
       filter_(filter),
       window_(window),
-      coverage_(window, context.store.Status(context.now)) {}
+      coverage_(window, filter, context.store.Status(context.now)) {}
 
 absl::Status FleetScan::Run(
     const Needs& needs,
@@ -26,31 +79,23 @@ absl::Status FleetScan::Run(
                                 },
                             .wants_counter = needs.counter,
                             .wants_processes = needs.processes};
-  // A mistyped host among good ones would otherwise pass for a healthy one.
-  std::set<std::string> unmatched(filter_.hosts().begin(),
-                                  filter_.hosts().end());
+  UnseenNames unseen(filter_);
   RETURN_IF_ERROR(context_.store.Scan(selection, [&](const HostHistory& host) {
     if (context_.cancelled && context_.cancelled()) {
       return absl::CancelledError("the caller has gone");
     }
     const HostView view(host, window_, filter_);
-    unmatched.erase(view.host().id());
-    unmatched.erase(view.host().name());
-    for (const Presence* stretch : view.presence()) {
-      unmatched.erase(stretch->inventory->host->name());
-    }
+    unseen.See(view);
     if (!view.Asked()) return absl::OkStatus();
     coverage_.AddHost(view, needs);
+    for (const Presence* stretch : view.presence()) {
+      for (const auto& label : stretch->inventory->host->labels()) {
+        labels_seen_.insert(label.first);
+      }
+    }
     return visit(view);
   }));
-  if (!unmatched.empty()) {
-    coverage_.Warn(absl::StrCat(
-        "filter.hosts: ", Quoted(*unmatched.begin()),
-        unmatched.size() > 1
-            ? absl::StrCat(" and ", unmatched.size() - 1, " more were")
-            : " was",
-        " not in the fleet during this window"));
-  }
+  unseen.Warn(coverage_);
   return absl::OkStatus();
 }
 

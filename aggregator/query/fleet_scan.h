@@ -2,6 +2,8 @@
 #define RDMASCOPE_AGGREGATOR_QUERY_FLEET_SCAN_H_
 
 #include <functional>
+#include <set>
+#include <string>
 
 #include "absl/status/status.h"
 #include "aggregator/query/context.h"
@@ -24,11 +26,15 @@ class FleetScan {
 
   CoverageBuilder& coverage() { return coverage_; }
 
+  // The names of the labels of the hosts that Run() asked.
+  const std::set<std::string>& labels_seen() const { return labels_seen_; }
+
  private:
   const QueryContext& context_;
   const v1::Filter& filter_;
   Window window_;
   CoverageBuilder coverage_;
+  std::set<std::string> labels_seen_;
 };
 
 }  // namespace rdmascope

@@ -75,6 +75,16 @@ std::string Grouping::Key(const Member& member) const {
   return key.Take();
 }
 
+void Grouping::WarnOfUnseenLabels(FleetScan& scan) const {
+  for (const std::string& name : names_) {
+    if (absl::StartsWith(name, kLabelPrefix) &&
+        !scan.labels_seen().contains(name.substr(kLabelPrefix.size()))) {
+      scan.coverage().Warn(
+          absl::StrCat("group_by: no host that was asked has ", Quoted(name)));
+    }
+  }
+}
+
 void Grouping::Describe(
     const Member& member,
     google::protobuf::Map<std::string, std::string>& group) const {

@@ -8,6 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "aggregator/query/device_users.h"
+#include "aggregator/query/fleet_scan.h"
 #include "aggregator/query/host_view.h"
 
 namespace rdmascope {
@@ -40,6 +41,9 @@ class Grouping {
 
   void Describe(const Member& member,
                 google::protobuf::Map<std::string, std::string>& group) const;
+
+  // A mistyped label would otherwise pass for one large group.
+  void WarnOfUnseenLabels(FleetScan& scan) const;
 
  private:
   std::vector<std::string> names_;

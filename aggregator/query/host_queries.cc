@@ -178,10 +178,12 @@ absl::StatusOr<v1::GetHostResponse> GetHost(const QueryContext& context,
       .wants_host =
           [&](const HostLife& life) { return life.host().id() == id; },
       .wants_counter = needs.counter};
-  CoverageBuilder coverage(window, context.store.Status(context.now));
+  v1::Filter filter;
+  filter.add_hosts(id);
+  CoverageBuilder coverage(window, filter, context.store.Status(context.now));
   v1::GetHostResponse response;
   RETURN_IF_ERROR(context.store.Scan(selection, [&](const HostHistory& host) {
-    const HostView view(host, window, v1::Filter::default_instance());
+    const HostView view(host, window, filter);
     *response.mutable_summary() = Summarise(view);
     if (view.Asked()) coverage.AddHost(view, needs);
     for (const Series& series : view.series()) {

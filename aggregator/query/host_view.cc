@@ -51,6 +51,12 @@ HostView::HostView(const HostHistory& history, Window window,
   } else {
     last_.farewell = v1::FAREWELL_UNSPECIFIED;
   }
+  for (const TimeRange& absence : history.life.absences) {
+    if (absence.first <= window.end && window.end < absence.last) {
+      last_report_ = last_.time.last = absence.first;
+      last_.farewell = v1::FAREWELL_HOST_DEPARTING;
+    }
+  }
   for (const Presence* stretch : stretches_) {
     if (stretch->time.last > window.start) in_window_.push_back(stretch);
     const UnixMs reach = std::min(stretch->time.last, window.end);
@@ -125,11 +131,44 @@ bool HostView::HasGap(UnixMs horizon) const {
   UnixMs reach =
       std::max({range().first, horizon, history_.life.whole.time.first});
   for (const Presence* stretch : stretches_) {
-    if (stretch->time.first > window_.start &&
+    const bool back_from_absence =
+        std::ranges::count(history_.life.absences, stretch->time.first,
+                           &TimeRange::last) > 0;
+    if (stretch->time.first > window_.start && !back_from_absence &&
         stretch->time.first - reach > stretch->inventory->max_gap_ms()) {
       return true;
     }
     reach = std::max(reach, stretch->time.last);
+  }
+  return false;
+}
+
+const v1::Device* HostView::LostDevice() const {
+  for (const Presence* stretch : in_window_) {
+    for (const auto& device : stretch->inventory->devices) {
+      const auto same = [&](const auto& other) {
+        return other->id() == device->id();
+      };
+      if (std::ranges::none_of(inventory().devices, same) &&
+          Wants(*device, 0)) {
+        return device.get();
+      }
+    }
+  }
+  return nullptr;
+}
+
+bool HostView::HasClone() const {
+  const Presence* furthest = nullptr;
+  for (const Presence* stretch : in_window_) {
+    if (furthest != nullptr && stretch->time.first < furthest->time.last &&
+        stretch->inventory->host->boot_id() !=
+            furthest->inventory->host->boot_id()) {
+      return true;
+    }
+    if (furthest == nullptr || stretch->time.last > furthest->time.last) {
+      furthest = stretch;
+    }
   }
   return false;
 }

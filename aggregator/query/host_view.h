@@ -65,6 +65,13 @@ class HostView {
   // Whether it missed part of the window, after `horizon`, and came back.
   bool HasGap(UnixMs horizon) const;
 
+  // A device that the filter wants, that it had in the window and no longer
+  // has.
+  const v1::Device* LostDevice() const;
+
+  // Whether two boots reported at once, as two machines with one id do.
+  bool HasClone() const;
+
   // A device goes by its last name, so that a rename does not split it.
   const std::string& DeviceName(const std::string& device_id) const;
 

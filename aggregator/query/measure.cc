@@ -21,6 +21,21 @@ TimeRange Span(const std::vector<Sample>& samples) {
   return {first.time, last.time};
 }
 
+Feed::Ending EndingOf(const Feed& feed, const HostView& view) {
+  const Sample& last = feed.samples.back();
+  const bool succeeded = std::ranges::any_of(
+      feed.outranked,
+      [&](const TimeRange& better) { return better.last >= last.time; });
+  if (succeeded || view.state() == v1::HOST_STATE_DEPARTED) return Feed::kOver;
+  if (view.window().end - last.time <= last.track->max_gap_ms()) {
+    return Feed::kAwaited;
+  }
+  // An owner that a live agent no longer lists holds nothing.
+  const bool released = feed.series.scope() == scope::kResources &&
+                        (last.value == 0 || !view.FellSilent());
+  return released ? Feed::kOver : Feed::kLapsed;
+}
+
 absl::Status CheckUnambiguous(const Series& series,
                               const std::vector<Feed>& others) {
   for (const Feed& other : others) {
@@ -53,6 +68,28 @@ bool Feed::CountsAt(UnixMs time) const {
     return time >= better.first &&
            time <= better.last + samples.back().track->max_gap_ms();
   });
+}
+
+void Feed::Report(const HostView& view, std::span<const Interval> intervals,
+                  CoverageBuilder& coverage) const {
+  coverage.AddIntervals(intervals);
+  const bool missing =
+      (ending == kLapsed && !view.FellSilent()) ||
+      std::ranges::any_of(intervals, [&](const Interval& interval) {
+        return interval.spans_gap && view.window().Contains(interval.end);
+      });
+  if (!missing) return;
+  coverage.AddGap(
+      view,
+      absl::StrCat("readings of ", series.scope(), "/", series.name(), " on ",
+                   view.DeviceName(series.device_id()), " are missing"));
+}
+
+std::string Measure::UnseenCounter() const {
+  return absl::StrCat("counter: no host that was asked has ", Quoted(name_),
+                      FindSignal(name_) != nullptr
+                          ? ", but there is a signal of that name"
+                          : "; GetHost lists a host's counters");
 }
 
 absl::StatusOr<Measure> Measure::Parse(const std::string& signal,
@@ -146,7 +183,9 @@ absl::StatusOr<std::vector<Feed>> Measure::Feeds(
              std::ranges::none_of(feed.outranked, splits);
     };
     ASSIGN_OR_RETURN(feed.samples, feed.series.Read(view.range(), skippable));
-    if (!feed.samples.empty()) feeds.push_back(std::move(feed));
+    if (feed.samples.empty()) continue;
+    feed.ending = EndingOf(feed, view);
+    feeds.push_back(std::move(feed));
   }
   return feeds;
 }

@@ -5,6 +5,7 @@
 #define RDMASCOPE_AGGREGATOR_QUERY_MEASURE_H_
 
 #include <functional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -24,10 +25,22 @@ struct Feed {
   // When a counter of a better tier saw the same events.
   std::vector<TimeRange> outranked;
 
+  // How the samples stand at the window's end.
+  enum Ending {
+    kAwaited,  // The next is not yet overdue.
+    kLapsed,   // They stopped, and what the counter has done since is unknown.
+    kOver,     // They stopped, and there is nothing more to know.
+  };
+  Ending ending = kAwaited;
+
   // Those of Intervals() that are not outranked.
   std::vector<Interval> OwnIntervals() const;
   // Whether a level counts at this time.
   bool CountsAt(UnixMs time) const;
+  // Notes resets, saturation and missing readings. Pass OwnIntervals(), or none
+  // for a level.
+  void Report(const HostView& view, std::span<const Interval> intervals,
+              CoverageBuilder& coverage) const;
 };
 
 class Measure {
@@ -40,6 +53,9 @@ class Measure {
   const SignalInfo* signal() const { return signal_; }
 
   Needs Required() const;
+
+  // A warning for when no host has the raw counter.
+  std::string UnseenCounter() const;
 
   // The host's counters that the filter's devices and ports let through and
   // that have samples. `may_skip` is as for Series::Read().

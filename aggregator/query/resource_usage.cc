@@ -31,7 +31,7 @@ absl::StatusOr<const ResourceType*> ParseOrder(const std::string& name) {
 
 class UsageTable {
  public:
-  explicit UsageTable(Grouping grouping) : grouping_(std::move(grouping)) {}
+  explicit UsageTable(const Grouping& grouping) : grouping_(grouping) {}
 
   void Add(const HostView& view, const Census& census) {
     for (const auto& [user, holding] : census.holdings) {
@@ -44,6 +44,7 @@ class UsageTable {
         continue;
       }
       for (const ProcessHistory& owner : holding.processes) {
+        lags_ |= owner.read_time < census.time;
         const std::string key =
             grouping_.Key(member) + ProcessKey(owner.process, /*device_id=*/"");
         *Sum(key, member, owner.counts(), owner.read_time).mutable_process() =
@@ -51,6 +52,9 @@ class UsageTable {
       }
     }
   }
+
+  // Some process's counts are from before its device's census.
+  bool lags() const { return lags_; }
 
   // By sort key.
   std::map<std::string, v1::ResourceUsage> Take(const ResourceType& order) {
@@ -86,7 +90,8 @@ class UsageTable {
     return row;
   }
 
-  Grouping grouping_;
+  const Grouping& grouping_;
+  bool lags_ = false;
   std::map<std::string, v1::ResourceUsage> rows_;
 };
 
@@ -105,12 +110,12 @@ absl::StatusOr<v1::ListResourceUsageResponse> ListResourceUsage(
   Grouping::Names names = request.group_by();
   const bool by_process = std::ranges::count(names, "process") > 0;
   if (by_process) names.Add("host");  // A pid means nothing without it.
-  ASSIGN_OR_RETURN(Grouping grouping,
+  ASSIGN_OR_RETURN(const Grouping grouping,
                    Grouping::Parse(names, kUsualGroups, kValidGroups));
 
   std::set<const ResourceType*> types;
   for (const ResourceType& type : ResourceTypes()) types.insert(&type);
-  UsageTable table(std::move(grouping));
+  UsageTable table(grouping);
   uint64_t capped_hosts = 0;
   FleetScan scan(context, request.filter(), page.window());
   RETURN_IF_ERROR(
@@ -121,6 +126,13 @@ absl::StatusOr<v1::ListResourceUsageResponse> ListResourceUsage(
         capped_hosts += DroppedProcesses(view);
         return absl::OkStatus();
       }));
+  grouping.WarnOfUnseenLabels(scan);
+  if (table.lags()) {
+    scan.coverage().Warn(
+        "a process keeps only 16 readings an hour, so some counts are from an "
+        "earlier read_time; sums by tenant, job and host are from the window's "
+        "end");
+  }
   if (capped_hosts > 0) {
     scan.coverage().Warn(absl::StrCat(
         Count(capped_hosts, "host"),

@@ -7,10 +7,11 @@ namespace rdmascope {
 void StepSum::Add(Function function, Window step, const Share& share) {
   partial_ |= share.partial;
   if (!share.value) return;
-  const bool from_start = share.alive.first - step.start <= share.slack_ms;
-  const bool to_end = step.end - share.alive.last <= share.slack_ms;
-  if (function == Function::kIncrease ||
-      (to_end && (from_start || function == Function::kGauge))) {
+  const bool throughout =
+      function == Function::kGauge
+          ? step.end - share.alive.last <= share.slack_ms
+          : share.alive.first <= step.start && share.alive.last >= step.end;
+  if (function == Function::kIncrease || throughout) {
     whole_ = whole_.value_or(0) + *share.value;
   } else {
     others_.push_back(share);
@@ -29,15 +30,20 @@ std::optional<StepValue> StepSum::Total(Function function, Window step) const {
 // The mean of the group's rate over the time that any of it existed.
 double StepSum::Rates(Window step) const {
   TimeRange group = whole_ ? TimeRange{step.start, step.end} : others_[0].alive;
+  TimeRange together = others_[0].alive;
   for (const Share& share : others_) {
-    group.first = std::min(group.first, share.alive.first);
-    group.last = std::max(group.last, share.alive.last);
+    group = {std::min(group.first, share.alive.first),
+             std::max(group.last, share.alive.last)};
+    together = {std::max(together.first, share.alive.first),
+                std::min(together.last, share.alive.last)};
   }
+  // Where all of a group starts or stops at once, its hosts still tick at
+  // different moments, so an edge that is near counts as reached.
+  const bool at_once = !whole_ && together.first < together.last;
   double sum = whole_.value_or(0);
   for (const Share& share : others_) {
-    // Hosts tick at different moments: an edge that is near counts as reached.
     const auto beyond_slack = [&](int64_t ms) {
-      return static_cast<double>(ms > share.slack_ms ? ms : 0);
+      return static_cast<double>(at_once && ms <= share.slack_ms ? 0 : ms);
     };
     const double absent = beyond_slack(share.alive.first - group.first) +
                           beyond_slack(group.last - share.alive.last);

@@ -48,8 +48,9 @@ struct Share {
   std::optional<double> value;
   // Something is unknown.
   bool partial = false;
-  // When in the step the counter existed, give or take `slack_ms`.
+  // When in the step the counter existed; for a level, when it was read.
   TimeRange alive;
+  // The longest wait for its next reading.
   int64_t slack_ms = 0;
 };
 

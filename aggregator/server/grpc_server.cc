@@ -133,8 +133,9 @@ class FleetService final : public v1::FleetService::Service {
                       const Request& request, Response& response) const {
     absl::StatusOr<Response> answer = question(
         {store_, clock_(), [&] { return call.IsCancelled(); }}, request);
-    if (answer.ok()) response = *std::move(answer);
-    return ToGrpc(answer.status());
+    if (!answer.ok()) return ToGrpc(answer.status());
+    response = *std::move(answer);
+    return grpc::Status::OK;
   }
 
   const Store& store_;

@@ -58,9 +58,10 @@ struct Track {
   // Its `device` and `layout` indexes mean nothing here.
   v1::CounterSet set;
 
-  int64_t max_gap_ms() const {
-    return MaxGapMs(std::max<int64_t>(set.interval_ms(), IntervalMs(*host)));
+  int64_t interval_ms() const {
+    return std::max<int64_t>(set.interval_ms(), IntervalMs(*host));
   }
+  int64_t max_gap_ms() const { return MaxGapMs(interval_ms()); }
 };
 
 // Whether the device's counters and objects carried on from one to the other.
@@ -91,6 +92,9 @@ struct HostLife {
   // `time` runs from its first batch to its latest; the rest is the latest's.
   Presence whole;
   std::vector<std::string> former_names;
+  // From each time that it departed and came back to its first batch after
+  // that.
+  std::vector<TimeRange> absences;
 
   const v1::Host& host() const { return *whole.inventory->host; }
   bool WasCalled(const std::string& name_or_id) const {

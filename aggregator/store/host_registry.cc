@@ -13,6 +13,22 @@ constexpr size_t kMaxRuns = 64;
 
 constexpr size_t kMaxFormerNames = 16;
 
+constexpr size_t kMaxAbsences = 64;
+
+// Call before `life` takes in the batch at `time`.
+void NoteReturn(UnixMs time, HostLife& life) {
+  const Presence& whole = life.whole;
+  if (whole.farewell == v1::FAREWELL_HOST_DEPARTING && time > whole.time.last) {
+    if (life.absences.size() == kMaxAbsences)
+      life.absences.erase(life.absences.begin());
+    life.absences.push_back({whole.time.last, time});
+  }
+  // A backlog may show that it was back sooner.
+  for (TimeRange& absence : life.absences) {
+    if (time > absence.first) absence.last = std::min(absence.last, time);
+  }
+}
+
 void NoteFormerName(const std::string& name, HostLife& life) {
   std::vector<std::string>& names = life.former_names;
   if (name == life.host().name() || std::ranges::count(names, name) > 0) return;
@@ -54,6 +70,7 @@ void HostRegistry::Note(const HostSchema& schema, const v1::Batch& batch) {
   const UnixMs time = batch.unix_ms();
   Presence& whole = entry.life.whole;
   if (whole.inventory == nullptr) whole = {schema.inventory, {time, time}};
+  NoteReturn(time, entry.life);
   whole.time.first = std::min(whole.time.first, time);
   std::shared_ptr<const Inventory> older = schema.inventory;
   if (time >= whole.time.last) {
@@ -117,6 +134,11 @@ std::string HostRegistry::Save(const std::string& host_id) const {
   for (const auto& name : entry.life.former_names) {
     record.add_former_names(name);
   }
+  for (const TimeRange& absence : entry.life.absences) {
+    store::v1::Absence& stored = *record.add_absences();
+    stored.set_left_unix_ms(absence.first);
+    stored.set_back_unix_ms(absence.last);
+  }
   record.set_first_unix_ms(whole.time.first);
   record.set_last_unix_ms(whole.time.last);
   record.set_farewell(whole.farewell);
@@ -135,6 +157,10 @@ absl::Status HostRegistry::Load(absl::string_view bytes, Interner& interner) {
                  {record.first_unix_ms(), record.last_unix_ms()},
                  record.farewell()},
                 {record.former_names().begin(), record.former_names().end()}};
+  for (const store::v1::Absence& absence : record.absences()) {
+    entry.life.absences.push_back(
+        {absence.left_unix_ms(), absence.back_unix_ms()});
+  }
   for (const v1::SequenceRange& range : record.stored()) {
     entry.Touch(range.run_id()).Add(range.first(), range.last());
   }

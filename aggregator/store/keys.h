@@ -40,6 +40,7 @@ enum Table : char {
 };
 
 inline constexpr char kFormatVersion[] = "version";
+inline constexpr char kAgeCut[] = "age_cut";
 inline constexpr char kSizeCut[] = "size_cut";
 
 std::string Host(absl::string_view host_id);

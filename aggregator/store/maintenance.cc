@@ -29,7 +29,7 @@ constexpr size_t kWriteBytes = size_t{1} << 20;
 
 absl::Status Store::Maintain(absl::Time now) {
   const std::lock_guard maintenance(maintenance_mutex_);
-  RETURN_IF_ERROR(Status(now).failure);
+  if (const std::lock_guard lock(state_mutex_); !failure_.ok()) return failure_;
   absl::Status status = DropBefore(AgeHorizon(now), /*by_size=*/false);
   for (const PartitionId id : CloseDuePartitions(now)) {
     if (status.ok()) status = Seal(id);
@@ -136,11 +136,12 @@ absl::Status Store::DropBefore(UnixMs horizon, bool by_size) {
     const std::lock_guard lock(write_mutex_);
     const auto end = partitions_.lower_bound(first_kept);
     if (end == partitions_.begin()) return absl::OkStatus();
+    UnixMs& cut = by_size ? size_cut_ : age_cut_;
     {
       // Before the keys go, so that no scan looks for them afterwards.
       const std::lock_guard state(state_mutex_);
+      cut = std::max(cut, std::prev(end)->first.block + kBlockMs);
       partitions_.erase(partitions_.begin(), end);
-      if (by_size) size_cut_ = horizon;
     }
     Database::Changes changes(*database_);
     for (const auto table : {keys::kData, keys::kJournal, keys::kSealed}) {
@@ -150,7 +151,7 @@ absl::Status Store::DropBefore(UnixMs horizon, bool by_size) {
     for (const std::string& id : hosts_.ForgetBefore(horizon)) {
       changes.Delete(keys::Host(id));
     }
-    if (by_size) changes.Put(keys::kSizeCut, absl::StrCat(horizon));
+    changes.Put(by_size ? keys::kSizeCut : keys::kAgeCut, absl::StrCat(cut));
     RETURN_IF_ERROR(database_->Write(changes, Database::Durability::kSynced));
   }
   for (const auto table : {keys::kData, keys::kJournal}) {

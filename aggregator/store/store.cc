@@ -22,6 +22,8 @@ constexpr char kFormatVersion[] = "1";
 // A block in the future would stay in memory until its time came.
 constexpr absl::Duration kMaxClockLead = absl::Minutes(10);
 
+constexpr size_t kMaxRefusedHosts = 100;
+
 absl::Status CheckFormat(Database& database) {
   ASSIGN_OR_RETURN(const std::optional<std::string> version,
                    database.Get(keys::kFormatVersion));
@@ -34,6 +36,13 @@ absl::Status CheckFormat(Database& database) {
   Database::Changes changes(database);
   changes.Put(keys::kFormatVersion, kFormatVersion);
   return database.Write(changes, Database::Durability::kSynced);
+}
+
+absl::StatusOr<UnixMs> ReadCut(const Database& database, const char* key) {
+  ASSIGN_OR_RETURN(const std::optional<std::string> text, database.Get(key));
+  UnixMs time = 0;
+  if (!text || absl::SimpleAtoi(*text, &time)) return time;
+  return absl::DataLossError(absl::StrCat(key, " is damaged"));
 }
 
 absl::StatusOr<PartitionId> ParsePartition(absl::string_view key) {
@@ -63,6 +72,11 @@ void ReportRefused(uint64_t run_id, uint64_t sequence, absl::string_view reason,
 
 }  // namespace
 
+std::string RefusedHost::Warning() const {
+  return absl::StrCat("batches of host ", Quoted(name),
+                      " were refused: ", reason);
+}
+
 Store::Store(StoreOptions options, std::unique_ptr<Database> database)
     : options_(std::move(options)),
       database_(std::move(database)),
@@ -85,10 +99,8 @@ absl::StatusOr<std::unique_ptr<Store>> Store::Open(StoreOptions options) {
 
 absl::Status Store::Recover() {
   RETURN_IF_ERROR(CheckFormat(*database_));
-  ASSIGN_OR_RETURN(const auto size_cut, database_->Get(keys::kSizeCut));
-  if (size_cut && !absl::SimpleAtoi(*size_cut, &size_cut_)) {
-    return absl::DataLossError("the time of the last size cut is damaged");
-  }
+  ASSIGN_OR_RETURN(age_cut_, ReadCut(*database_, keys::kAgeCut));
+  ASSIGN_OR_RETURN(size_cut_, ReadCut(*database_, keys::kSizeCut));
   RETURN_IF_ERROR(database_->ForEach(
       keys::kHosts, [&](absl::string_view, absl::string_view record) {
         return hosts_.Load(record, *interner_);
@@ -134,6 +146,25 @@ absl::Status Store::CheckTime(UnixMs time, absl::Time now) const {
         "the batch is older than the history that the aggregator keeps");
   }
   return absl::OkStatus();
+}
+
+void Store::NoteRefusal(const HostSchema& schema, const absl::Status& why,
+                        absl::Time now) {
+  const UnixMs time = absl::ToUnixMillis(now);
+  RefusedHost host{schema.host_id(),
+                   schema.inventory->host->name(),
+                   std::string(why.message()),
+                   {time, time},
+                   schema.inventory->max_gap_ms()};
+  const std::lock_guard lock(state_mutex_);
+  const auto known = std::ranges::find(refused_, host.id, &RefusedHost::id);
+  if (known != refused_.end()) {
+    host.time.first = known->time.first;
+    refused_.erase(known);
+  } else if (refused_.size() == kMaxRefusedHosts) {
+    refused_.erase(refused_.begin());
+  }
+  refused_.push_back(std::move(host));
 }
 
 Store::Partition& Store::WritablePartition(UnixMs block, absl::Time now) {
@@ -184,6 +215,7 @@ absl::Status Store::Commit(std::span<Delivery> deliveries, absl::Time now) {
       if (fit.ok()) {
         ReportStored(schema.run_id, sequence, delivery.outcome);
       } else {
+        NoteRefusal(schema, fit, now);
         ReportRefused(schema.run_id, sequence, fit.message(), delivery.outcome);
       }
     }
@@ -205,12 +237,14 @@ absl::Status Store::Commit(std::span<Delivery> deliveries, absl::Time now) {
   return absl::OkStatus();
 }
 
-absl::Status Store::Latch(absl::Status status) {
-  if (!status.ok()) {
+absl::Status Store::Latch(const absl::Status& status) {
+  if (!status.ok() && failure_.ok()) {
     const std::lock_guard lock(state_mutex_);
-    failure_.Update(status);
+    failure_ = absl::UnavailableError(
+        absl::StrCat("the aggregator cannot store until it is restarted: ",
+                     status.message()));
   }
-  return status;
+  return failure_;
 }
 
 std::vector<v1::SequenceRange> Store::Stored(const std::string& host_id) const {
@@ -258,13 +292,15 @@ absl::Status Store::Scan(
 
 StoreStatus Store::Status(absl::Time now) const {
   const std::lock_guard lock(state_mutex_);
-  const bool cut_by_size = size_cut_ > AgeHorizon(now);
-  StoreStatus status{.horizon = std::max(size_cut_, AgeHorizon(now)),
-                     .failure = failure_};
+  const UnixMs by_age = std::max(age_cut_, AgeHorizon(now));
+  const bool cut_by_size = size_cut_ > by_age;
+  StoreStatus status{.horizon = std::max(size_cut_, by_age),
+                     .failure = failure_,
+                     .refused = refused_};
   status.horizon_reason = absl::StrCat(
       "history before ", FormatUnixMs(status.horizon),
       cut_by_size ? " was dropped early, to keep within --retention_size"
-                  : " is older than --retention");
+                  : " is past --retention, or was when it was dropped");
   for (const auto& [id, partition] : partitions_) {
     if (!status.oldest) status.oldest = id.block;
     status.bytes += partition.bytes;
@@ -278,9 +314,11 @@ StoreStatus Store::Status(absl::Time now) const {
     status.warnings.emplace_back(
         "the current hour alone takes more than --retention_size");
   }
-  if (!failure_.ok()) {
-    status.warnings.push_back(
-        absl::StrCat("the aggregator cannot store: ", failure_.message()));
+  if (!failure_.ok()) status.warnings.emplace_back(failure_.message());
+  for (const RefusedHost& host : refused_) {
+    if (absl::ToUnixMillis(now) - host.time.last <= host.max_gap_ms) {
+      status.warnings.push_back(host.Warning());
+    }
   }
   return status;
 }

@@ -36,6 +36,17 @@ struct Delivery {
   v1::ReportResponse outcome;
 };
 
+// A host whose batches were refused, as they are if its clock is wrong.
+struct RefusedHost {
+  std::string id;
+  std::string name;
+  std::string reason;
+  TimeRange time;  // By the aggregator's clock.
+  int64_t max_gap_ms = 0;
+
+  std::string Warning() const;
+};
+
 struct StoreStatus {
   // The start of the oldest block, if there is one.
   std::optional<UnixMs> oldest;
@@ -48,6 +59,8 @@ struct StoreStatus {
   size_t sealed_partitions = 0;
   // Why writes have stopped, if they have.
   absl::Status failure;
+  // The latest 100 since the store was opened.
+  std::vector<RefusedHost> refused;
   // What needs an operator's attention.
   std::vector<std::string> warnings;
 };
@@ -96,8 +109,10 @@ class Store {
 
   // These need write_mutex_.
   absl::Status CheckTime(UnixMs time, absl::Time now) const;
+  void NoteRefusal(const HostSchema& schema, const absl::Status& why,
+                   absl::Time now);
   Partition& WritablePartition(UnixMs block, absl::Time now);
-  absl::Status Latch(absl::Status status);  // Makes an error permanent.
+  absl::Status Latch(const absl::Status& status);  // Makes an error permanent.
 
   // These need maintenance_mutex_.
   std::vector<PartitionId> CloseDuePartitions(absl::Time now);
@@ -120,7 +135,10 @@ class Store {
   // Changed only with both write_mutex_ and state_mutex_, so either allows
   // reading.
   std::map<PartitionId, Partition> partitions_;
+  // How far each limit has dropped history.
+  UnixMs age_cut_ = 0;
   UnixMs size_cut_ = 0;
+  std::vector<RefusedHost> refused_;
   absl::Status failure_;
 };
 

@@ -101,8 +101,8 @@ TEST_F(ArithmeticTest, Case14AClearedCounterIsAResetWithNoSpike) {
 }
 
 TEST_F(ArithmeticTest, ANarrowCounterWrapsAtAnyPaceThatItHasShown) {
-  std::vector<uint64_t> values;
-  for (uint64_t i = 0; i < 30; ++i) values.push_back(i * 1'000'000'000 % k32);
+  std::vector<uint64_t> values(30);
+  for (uint64_t i = 0; i < 30; ++i) values[i] = i * 1'000'000'000 % k32;
   Send("port", "rx_write_requests", values);
   const Points points = Query("counter: 'rx_write_requests'");
   EXPECT_EQ(points.size(), 29);
@@ -126,6 +126,17 @@ TEST_F(ArithmeticTest, ANarrowCounterThatIsResetIsNotTakenForAWrap) {
   EXPECT_EQ(last_.coverage().counter_resets(), 1);
 }
 
+TEST_F(ArithmeticTest, AnIdleCounterThatFallsFromNearItsTopWasReset) {
+  Send("port", "out_of_sequence", {k32 - 10'000'000, k32 - 10'000'000, 0, 0});
+  EXPECT_EQ(Query("counter: 'out_of_sequence'"), (Points{{10, 0}, {30, 0}}));
+}
+
+TEST_F(ArithmeticTest, AFalseReadingOfZeroIsNoSpike) {
+  Send("port", "np_cnp_sent",
+       {9'000'000, 9'000'010, 0, 0, 9'000'040, 9'000'050});
+  EXPECT_EQ(Query("signal: 'cnp_sent'"), (Points{{10, 1}, {30, 0}, {50, 1}}));
+}
+
 TEST_F(ArithmeticTest, ARebootOrReloadBreaksTheSeriesEvenIfTheValueRises) {
   Send("port", "np_cnp_sent", {0, 10});
   host_.Reboot(15);
@@ -139,7 +150,7 @@ TEST_F(ArithmeticTest, AGapHasNoPointsButCountsInAStepThatHoldsIt) {
   Send("port", "np_cnp_sent", {0, 10});
   Send("port", "np_cnp_sent", {5000, 5010}, 110);
   EXPECT_EQ(Query("signal: 'cnp_sent'"), (Points{{10, 1}, {120, 1}}));
-  EXPECT_THAT(last_.coverage().gaps(), ElementsAre("a"));
+  EXPECT_THAT(last_.coverage().gaps(), ElementsAre("a: batches are missing"));
   EXPECT_EQ(Query("signal: 'cnp_sent' function: 'increase'", 120),
             (Points{{120, 5010}}));
 }
@@ -206,8 +217,9 @@ TEST_F(ArithmeticTest, AWorseTierCountsOnlyUntilABetterOneAppears) {
 TEST_F(ArithmeticTest, HostsThatTickAtDifferentMomentsSumLevel) {
   TestHost other("b");
   for (uint64_t t = 0; t <= 100; t += 10) {
-    fleet_.Send(host_.Tick(t - 10.0, {{{{"np_cnp_sent", t}}}}));
-    fleet_.Send(other.Tick(t - 7.0, {{{{"np_cnp_sent", 2 * t}}}}));
+    fleet_.Send(host_.Tick(static_cast<int>(t) - 10, {{{{"np_cnp_sent", t}}}}));
+    fleet_.Send(
+        other.Tick(static_cast<int>(t) - 7, {{{{"np_cnp_sent", 2 * t}}}}));
   }
   fleet_.SetNow(90);
   const char* request = "signal: 'cnp_sent' group_by: 'fleet'";
@@ -221,6 +233,47 @@ TEST_F(ArithmeticTest, HostsThatTickAtDifferentMomentsSumLevel) {
     const bool both = SecondsOf(point.time()) <= 84;
     EXPECT_NEAR(point.value(), both ? 3 : 1, 1e-9);
     EXPECT_EQ(point.partial(), !both);
+  }
+}
+
+TEST_F(ArithmeticTest, AHandOverWithinAStepIsNoSpike) {
+  TestHost next("b");
+  for (uint64_t t = 0; t <= 200; t += 5) {
+    std::vector<TestSet> sets = {{{{"cc_tx_cnp_pkts", 100 * t}}}};
+    if (t >= 45) sets[0].counters["np_cnp_sent"] = 100 * t;
+    if (t <= 125) fleet_.Send(host_.Tick(t, sets));
+    if (t >= 125) fleet_.Send(next.Tick(t, sets));
+  }
+  for (const int step : {10, 20, 50, 200}) {
+    EXPECT_THAT(Query("signal: 'cnp_sent' group_by: 'fleet'", step),
+                Each(Pair(testing::_, DoubleNear(100, 1e-9))));
+  }
+}
+
+TEST_F(ArithmeticTest, ACounterThatStopsBeingReadLeavesTheAnswerPartial) {
+  fleet_.Send(
+      host_.Tick(0, {{{{"np_cnp_sent", 0}}}, {{{"state", 4}}, "status"}}));
+  fleet_.Send(
+      host_.Tick(10, {{{{"np_cnp_sent", 50}}}, {{{"state", 4}}, "status"}}));
+  Send("port", "other", std::vector<uint64_t>(9), 20);
+  EXPECT_EQ(Query("signal: 'cnp_sent'", 100), (Points{{100, 5}}));
+  EXPECT_TRUE(last_.series(0).points(0).partial());
+  EXPECT_THAT(
+      last_.coverage().gaps(),
+      ElementsAre("a: readings of port/np_cnp_sent on dev0 are missing"));
+  EXPECT_THAT(Query("signal: 'port_state'", 100), IsEmpty());
+}
+
+TEST_F(ArithmeticTest, ALevelThatLacksASilentHostIsPartial) {
+  TestHost other("b");
+  for (int t = 0; t <= 200; t += 10) {
+    fleet_.Send(host_.Tick(t, {}, {{"red", {{"qp", 100}}}}));
+    if (t <= 50) fleet_.Send(other.Tick(t, {}, {{"red", {{"qp", 100}}}}));
+  }
+  EXPECT_EQ(Query("signal: 'qp' group_by: 'tenant'", 50),
+            (Points{{50, 200}, {100, 100}, {150, 100}, {200, 100}}));
+  for (const v1::Point& point : last_.series(0).points()) {
+    EXPECT_EQ(point.partial(), point.value() == 100);
   }
 }
 

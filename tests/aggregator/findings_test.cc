@@ -68,6 +68,18 @@ TEST_F(FindLeaksTest, TimeLeftCountsALeakThatTheFilterHides) {
   EXPECT_EQ(response.leaks(0).time_to_limit().seconds(), 400);
 }
 
+TEST_F(FindLeaksTest, ALeakThatHasFilledItsDeviceIsStillReported) {
+  (*a_.device().mutable_limits())["qp"] = 1000;
+  Run(a_, 0, 3000, [](uint64_t t) -> std::vector<TestOwner> {
+    return {{"red", {{"qp", std::min<uint64_t>(t, 900)}}, 1},
+            {"blue", {{"qp", std::min<uint64_t>(t / 4, 100)}}, 2}};
+  });
+  const auto response = fleet_.Ask(FindLeaks);
+  ASSERT_EQ(response.leaks_size(), 1);
+  EXPECT_EQ(response.leaks(0).tenant(), "red");
+  EXPECT_THAT(response.leaks(0).summary(), HasSubstr("has reached its limit"));
+}
+
 TEST_F(FindLeaksTest, KernelAhCountsGiveNoTimeLeftOnEfa) {
   a_.device().set_driver("efa");
   (*a_.device().mutable_limits())["ah"] = 1000;

@@ -74,14 +74,17 @@ struct Question {
 };
 
 void ExpectStep(const Question& q, const std::string& host,
-                const std::vector<Truth>& seen, int from, int to,
-                Answer& answer) {
+                const std::vector<Truth>& seen, bool host_active, int from,
+                int to, Answer& answer) {
   double increase = 0;
   double seconds = 0;
   for (size_t i = 0; i < seen.size(); ++i) {
     const Truth& b = seen[i];
     if (q.function == "gauge") {
-      if (b.time <= to && (b.time > from || to - b.time <= kMaxGap)) {
+      const bool fresh = to - b.time <= kMaxGap;
+      if (!fresh && host_active && i + 1 == seen.size()) {
+        answer.erase({host, to});  // The host goes on without this counter.
+      } else if (b.time <= to && (b.time > from || fresh)) {
         answer[{host, to}] = static_cast<double>(b.counters.at(q.counter));
       }
       continue;
@@ -108,8 +111,11 @@ Answer Expected(const Model& model, const Question& q) {
   Answer answer;
   for (const auto& [host, readings] : model) {
     const auto seen = Visible(readings, q.counter, q.start, q.end);
+    const bool active =
+        !Visible(readings, kWide, q.end - kMaxGap + kLookback, q.end).empty();
     for (int to = q.end; to > q.start; to -= q.step) {
-      ExpectStep(q, host, seen, std::max(q.start, to - q.step), to, answer);
+      ExpectStep(q, host, seen, active, std::max(q.start, to - q.step), to,
+                 answer);
     }
   }
   return answer;
@@ -131,7 +137,7 @@ class ModelTest : public testing::TestWithParam<int> {
     TestHost agent{name};
     Truth truth{.rack = "r0",
                 .counters = {{kWide, uint64_t{1} << 62},
-                             {kNarrow, 0xfc000000},
+                             {kNarrow, 0xfff80000},
                              {kSticky, 64000}},
                 .qps = 1};
     int down_until = 0;
@@ -159,11 +165,11 @@ class ModelTest : public testing::TestWithParam<int> {
     if (OneIn(5)) truth.qps = 1 + Below(50);
     if (time / kHour % 3 == 2) return;  // An idle hour: constant chunks.
     uint64_t& wide = truth.counters[kWide];
-    wide = OneIn(100) ? Below(10) : wide + random_() % (uint64_t{1} << 40);
+    wide = OneIn(100) ? 1 + Below(10) : wide + random_() % (uint64_t{1} << 40);
     uint64_t& narrow = truth.counters[kNarrow];
-    narrow = static_cast<uint32_t>(narrow + Below(1 << 20));
+    narrow = static_cast<uint32_t>(narrow + Below(1 << 13));
     uint64_t& sticky = truth.counters[kSticky];
-    sticky = OneIn(200) ? 0 : std::min<uint64_t>(0xffff, sticky + Below(20));
+    sticky = OneIn(200) ? 1 : std::min<uint64_t>(0xffff, sticky + Below(20));
   }
 
   void Tick(Host& host, int time) {

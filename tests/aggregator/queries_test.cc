@@ -102,7 +102,7 @@ TEST_F(QueriesTest, FiltersNarrowBothTheAnswerAndItsCoverage) {
   EXPECT_THAT(Increases("filter { ports: 2 }"), IsEmpty());
   EXPECT_THAT(CoverageOf("signal: 'cnp_sent' filter { hosts: ['a', 'typo'] }")
                   .warnings(),
-              ElementsAre(HasSubstr("\"typo\" was not in the fleet")));
+              ElementsAre(HasSubstr("\"typo\" was not seen")));
 }
 
 TEST_F(QueriesTest, LabelsAreAsTheyWereAndADeviceSurvivesARename) {
@@ -156,6 +156,11 @@ TEST_F(QueriesTest, APortGoesWholeToThoseWhoWereUsingIt) {
   EXPECT_EQ(Increases("group_by: 'host' filter { jobs: 'train' }"),
             (Values{{"host=a", 90}}));
   EXPECT_EQ(States("filter { tenants: 'red' }").size(), 1);
+
+  double sum = 0;
+  const auto rates = fleet_.Ask(Rank, "signal: 'cnp_sent' group_by: 'tenant'");
+  for (const auto& entry : rates.entries()) sum += entry.value();
+  EXPECT_DOUBLE_EQ(sum, 3);
 }
 
 TEST_F(QueriesTest, AHostWideTenantOwnsItsPorts) {
@@ -181,7 +186,7 @@ TEST_F(QueriesTest, HostStatesFollowFarewellsAndSilence) {
 
   const v1::Coverage coverage =
       CoverageOf("signal: 'cnp_sent'" + Between(150, 200));
-  EXPECT_EQ(coverage.summary(), "1 of 3 hosts reported; 2 silent.");
+  EXPECT_EQ(coverage.summary(), "1 of 3 hosts reported; 2 silent at the end.");
   EXPECT_EQ(coverage.silent(0).host(), "b");
   EXPECT_EQ(SecondsOf(coverage.silent(0).last_report_time()), 100);
 
@@ -193,6 +198,78 @@ TEST_F(QueriesTest, HostStatesFollowFarewellsAndSilence) {
   EXPECT_EQ(States(Between(0, 200)), at_200);
   EXPECT_EQ(fleet_.Ask(GetHost, "host: 'b'").summary().state(),
             v1::HOST_STATE_RETIRED);
+}
+
+TEST_F(QueriesTest, AHostThatLeftAndCameBackWasNotSilentMeanwhile) {
+  Run(a_, 0, 100);
+  SayFarewell(a_, 105, v1::FAREWELL_HOST_DEPARTING);
+  a_.Reboot(2990);
+  const TestTick backlog = a_.Tick(3000, {});
+  Run(a_, 3010, 3100);
+  fleet_.Commit({backlog});
+  for (const int now : {3100, 9000}) {
+    fleet_.SetNow(now);
+    fleet_.Maintain();
+    fleet_.Reopen();
+    EXPECT_THAT(States(Between(2000, 2500)), IsEmpty());
+    EXPECT_TRUE(fleet_.Ask(ListHosts, Between(0, 3100)).coverage().complete());
+  }
+}
+
+TEST_F(QueriesTest, AMistypedNameIsNoAllClear) {
+  Run(a_, 0, 400, 1, {{"red", {{"qp", 1}}, 1, "train"}});
+  const auto warnings = [&](auto question, const std::string& request) {
+    return absl::StrJoin(fleet_.Ask(question, request).coverage().warnings(),
+                         "\n");
+  };
+  EXPECT_EQ(warnings(FindLeaks, "filter { tenants: 'red' jobs: 'train' }"), "");
+  EXPECT_THAT(warnings(FindLeaks, "filter { tenants: 'rde' }"),
+              HasSubstr("filter.tenants: \"rde\""));
+  EXPECT_THAT(warnings(FindCnpStorms, "filter { jobs: 'tran' }"),
+              HasSubstr("filter.jobs: \"tran\""));
+  EXPECT_THAT(warnings(Rank, "signal: 'qp' group_by: 'label:rak'"),
+              HasSubstr("label:rak"));
+  EXPECT_THAT(warnings(Rank, "counter: 'cnp_sent'"),
+              HasSubstr("a signal of that name"));
+  EXPECT_THAT(warnings(FindLeaks, "window { seconds: 60 }"),
+              HasSubstr("too little history"));
+}
+
+TEST_F(QueriesTest, CoverageTellsOfLostDevicesClonesAndRefusedHosts) {
+  TestHost clone("a");
+  clone.Reboot(-5);
+  Run(b_, 0, 50);
+  b_.schema().clear_devices();
+  fleet_.Send(b_.Tick(60, {}));
+  Run(a_, 0, 60);
+  Run(clone, 5, 60);
+  fleet_.Commit({TestHost("ahead").Tick(5000, {})});
+
+  const v1::Coverage coverage = fleet_.Ask(FindCnpStorms).coverage();
+  EXPECT_THAT(coverage.gaps(), ElementsAre("b: dev0 is gone"));
+  EXPECT_THAT(coverage.warnings(),
+              ElementsAre(HasSubstr("\"ahead\" were refused: the host's clock"),
+                          HasSubstr("several machines report as host \"a\"")));
+  EXPECT_THAT(fleet_.Ask(GetStatus).warnings(),
+              ElementsAre(HasSubstr("\"ahead\"")));
+  EXPECT_THAT(
+      fleet_.Ask(ListHosts, "filter { hosts: 'b' }").coverage().warnings(),
+      IsEmpty());
+}
+
+TEST_F(QueriesTest, APastProcessCountThatIsNotFromTheWindowsEndSaysSo) {
+  for (uint64_t t = 0; t <= 1000; t += 10) {
+    fleet_.Send(a_.Tick(t, {}, {{"red", {{"qp", t + 1}}}}));
+  }
+  EXPECT_TRUE(fleet_.Ask(ListResourceUsage, "group_by: 'process'")
+                  .coverage()
+                  .complete());
+  const auto past =
+      fleet_.Ask(ListResourceUsage, "group_by: 'process'" + Between(0, 20));
+  EXPECT_EQ(past.usage().at(0).counts().qp(),
+            SecondsOf(past.usage(0).read_time()) + 1);
+  EXPECT_THAT(past.coverage().warnings(),
+              ElementsAre(HasSubstr("earlier read_time")));
 }
 
 TEST_F(QueriesTest, CoverageNamesOnlyTheBlindSpotsThatMatter) {
@@ -225,7 +302,7 @@ TEST_F(QueriesTest, HiddenAhsBlindOnlyQuestionsAboutAhs) {
   a_.schema().MergeFrom(ParseProto<v1::Schema>(R"(
     sources { source: "resources" state: SOURCE_STATE_DEGRADED scopes: "resources"
       problems { device: "dev0" scope: "resources" counter: "ah" cause: "not visible" } })"));
-  Run(a_, 0, 50, 1, {{"red", {{"qp", 1}}}});
+  Run(a_, 0, 400, 1, {{"red", {{"qp", 1}}}});
   EXPECT_EQ(fleet_.Ask(FindLeaks).coverage().hosts_blind(), 1);
   EXPECT_EQ(CoverageOf("signal: 'ah'").hosts_blind(), 1);
   EXPECT_TRUE(fleet_.Ask(FindLeaks, "types: 'qp'").coverage().complete());

@@ -83,6 +83,17 @@ TEST_F(RisingFloorTest, ALeakAfterAStartUpRampIsALeak) {
             kRounds);
 }
 
+TEST_F(RisingFloorTest, NeitherAnEarlyHighNorAPassingPeakHidesALeak) {
+  EXPECT_EQ(Judge([](double t) { return 4 * t + (t < 8 ? 500 : 0); }).kind,
+            FloorVerdict::kLeak);
+  for (int half_minutes = 1; half_minutes < 120; ++half_minutes) {
+    const auto peaked = [&](double t) {
+      return 4 * t + (t * 2 == half_minutes ? 100 : 0);
+    };
+    EXPECT_EQ(Judge(peaked).kind, FloorVerdict::kLeak) << half_minutes;
+  }
+}
+
 TEST_F(RisingFloorTest, ALeakInBurstsIsALeak) {
   EXPECT_EQ(Leaks([&] {
               return [size = Magnitude(5, 1000), every = Between(1, 7),

@@ -174,7 +174,12 @@ TEST(StoreTest, AgeDropsWholeBlocksAndTheHostsThatHadNoOthers) {
   const auto hosts = fleet.Ask(ListHosts, Between(0, 5 * kHour));
   EXPECT_EQ(hosts.hosts_size(), 1);
   EXPECT_THAT(hosts.coverage().warnings(),
-              Contains(HasSubstr("older than --retention")));
+              Contains(HasSubstr("past --retention")));
+
+  // A longer retention brings nothing back, and answers still say so.
+  fleet.Reopen(absl::Hours(100));
+  EXPECT_THAT(fleet.Ask(ListHosts, Between(0, kHour)).coverage().warnings(),
+              Contains(HasSubstr("past --retention")));
 }
 
 TEST(StoreTest, SizeDropsTheOldestBlocksAndWarns) {

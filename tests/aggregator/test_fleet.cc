@@ -62,8 +62,8 @@ TestHost::TestHost(const std::string& name, const std::string& driver)
              devices { id: "pci0" name: "dev0" driver: "%2$s" ports { number: 1 } })",
           name, driver))) {}
 
-TestTick TestHost::Tick(double seconds, const std::vector<TestSet>& sets,
-                        const std::vector<TestOwner>& owners) {
+TestTick TestHost::TickAt(double seconds, const std::vector<TestSet>& sets,
+                          const std::vector<TestOwner>& owners) {
   TestTick tick{schema_};
   tick.batch.set_sequence(++sequence_);
   tick.batch.set_unix_ms(MsAt(seconds));

@@ -63,14 +63,21 @@ class TestHost {
   v1::Device& device() { return *schema_.mutable_devices(0); }
   v1::Schema& schema() { return schema_; }
 
-  TestTick Tick(double seconds, const std::vector<TestSet>& sets,
-                const std::vector<TestOwner>& owners = {});
+  // Tests often use one number as both the time and a counter's value.
+  template <typename Number>
+  TestTick Tick(Number seconds, const std::vector<TestSet>& sets,
+                const std::vector<TestOwner>& owners = {}) {
+    return TickAt(static_cast<double>(seconds), sets, owners);
+  }
 
   void Reboot(double seconds);
   // From now on the wall clock reads this much more, against the monotonic.
   void StepClock(double seconds);
 
  private:
+  TestTick TickAt(double seconds, const std::vector<TestSet>& sets,
+                  const std::vector<TestOwner>& owners);
+
   v1::Schema schema_;
   uint64_t sequence_ = 0;
   UnixMs boot_ms_ = kEpochMs - 1'000'000'000;
@@ -95,6 +102,10 @@ class TestFleet {
 
   void Maintain();
   void Reopen();
+  void Reopen(absl::Duration retention) {
+    options_.retention = retention;
+    Reopen();
+  }
 
   // `request` is in Protobuf's text format.
   template <typename Request, typename Response>

@@ -129,7 +129,10 @@ TEST(AggregatorTest, AFailedWriteStopsAcknowledgementsButNotQueries) {
   EXPECT_TRUE(Eventually(
       [&] { return health().find("NOT_SERVING") != std::string::npos; }));
   EXPECT_THAT(aggregator.process().err(), HasSubstr("cannot store"));
-  EXPECT_EQ(Must(aggregator.ListHosts("")).hosts_size(), 1);
+  const auto hosts = Must(aggregator.ListHosts(""));
+  EXPECT_EQ(hosts.hosts_size(), 1);
+  EXPECT_THAT(hosts.coverage().warnings(),
+              testing::ElementsAre(HasSubstr("cannot store")));
 }
 
 TEST(AggregatorTest, ABadFlagIsNamed) {
