@@ -5,7 +5,9 @@
 #include <system_error>
 
 #include "absl/flags/flag.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "agent/identity/farewell.h"
 #include "agent/sources/os/files.h"
 #include "common/protocol.h"
@@ -97,6 +99,11 @@ absl::Status ReadSources(AgentSettings& settings) {
     return absl::InvalidArgumentError(
         absl::StrCat("--sysfs_root must be a folder that holds class/: ",
                      listed.status().message()));
+  }
+  const absl::string_view root = absl::StripSuffix(settings.sysfs_root, "/");
+  if (absl::EndsWith(root, "class/infiniband")) {
+    return absl::InvalidArgumentError(
+        "--sysfs_root must be the folder that holds class/, two levels up");
   }
   settings.excluded_devices = absl::GetFlag(FLAGS_exclude_devices);
   settings.sources = absl::GetFlag(FLAGS_sources);

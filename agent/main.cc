@@ -1,5 +1,4 @@
 #include <malloc.h>
-#include <sys/resource.h>
 
 #include <cerrno>
 #include <cstdio>
@@ -28,15 +27,6 @@ constexpr char kUsage[] =
     "Reads this host's RDMA devices and reports to an aggregator.\n\n"
     "  rdmascope-agent --aggregator=HOST:7410\n"
     "  rdmascope-agent --once [--format=table|json|prometheus]";
-
-// Each device has a thread, and holds its counter files open.
-void PrepareProcess() {
-  mallopt(M_ARENA_MAX, 2);
-  if (rlimit files; getrlimit(RLIMIT_NOFILE, &files) == 0) {
-    files.rlim_cur = files.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &files);
-  }
-}
 
 absl::StatusOr<Collector::Options> CollectorOptions(
     const AgentSettings& settings) {
@@ -118,7 +108,8 @@ absl::Status Run() {
   ASSIGN_OR_RETURN(const AgentSettings settings, SettingsFromFlags());
   ASSIGN_OR_RETURN(const v1::Host host, IdentifyHost(settings.identity));
   ASSIGN_OR_RETURN(Collector::Options options, CollectorOptions(settings));
-  PrepareProcess();
+  // Each device has a thread, and each thread would get a heap of its own.
+  mallopt(M_ARENA_MAX, 2);
   Collector collector(std::move(options));
   if (settings.render_once != nullptr) {
     return Print(settings.render_once(host, collector.Collect(absl::Now())));

@@ -5,6 +5,7 @@
 #include <array>
 
 #include "absl/algorithm/container.h"
+#include "agent/sources/os/files.h"
 
 namespace rdmascope {
 namespace {
@@ -32,6 +33,7 @@ constexpr Driver kDrivers[] = {
     {"mlx5", RDMA_DRIVER_MLX5, {"mlx5_core", "mlx5_core.sf"}},
     {"rxe", RDMA_DRIVER_RXE, {}},
     {"siw", RDMA_DRIVER_SIW, {}},
+    {"vmw_pvrdma", RDMA_DRIVER_VMW_PVRDMA, {"vmw_pvrdma"}},
 };
 
 }  // namespace
@@ -51,6 +53,10 @@ absl::string_view DriverAbove(absl::string_view bus_driver) {
     }
   }
   return "";
+}
+
+bool UverbsIsLoaded(const std::string& device_path) {
+  return Exists(device_path + "/subsystem/../infiniband_verbs");
 }
 
 }  // namespace rdmascope

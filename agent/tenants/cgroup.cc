@@ -62,6 +62,10 @@ Workload FindWorkload(absl::string_view cgroups) {
         absl::StrSplit(line, absl::MaxSplits(':', 2));
     if (fields.size() != 3) continue;
     Workload found = ParsePath(absl::StripSuffix(fields[2], " (deleted)"));
+    // On cgroup v1 a login stays in sshd's cgroup for some controllers, so only
+    // systemd's own hierarchy can name a service.
+    const bool of_systemd = fields[1].empty() || fields[1] == "name=systemd";
+    if (found.kind == Kind::kService && !of_systemd) continue;
     if (found.kind < best.kind ||
         (found.kind == best.kind && found.cgroup.size() > best.cgroup.size())) {
       best = std::move(found);

@@ -91,7 +91,7 @@ class Stretch {
     }
     // That overshoots along a standstill, so take where the line meets it.
     const auto rising_ms =
-        std::llround((last.count - all[knee].count) / pace());
+        std::llround(std::max(0.0, last.count - all[knee].count) / pace());
     return std::max<int64_t>(all[knee].unix_ms, last.unix_ms - rising_ms);
   }
 

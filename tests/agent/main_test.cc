@@ -49,12 +49,14 @@ TEST_F(AgentProgram, OnceSucceedsQuietlyWithoutRdma) {
 }
 
 TEST_F(AgentProgram, ABadFlagIsNamedWithWhatWouldBeRight) {
+  WriteXmitData("1");
   const std::pair<std::string, std::string> mistakes[] = {
       {"--interval=1ms", "--interval must be from 100ms to 5m, not 1ms"},
       {"--resource_interval=5s", "--resource_interval must be from 10s to 5m"},
       {"--device_timeout=-1s", "--device_timeout must be from"},
       {"--sources=sysfs,netlnk", "did you mean \"netlink\"?"},
       {"--sysfs_root=" + tree_.Path("absent"), "No such file or directory"},
+      {"--sysfs_root=" + tree_.Path("class/infiniband"), "two levels up"},
       {"--format=xml", "table, json, prometheus"},
       {"--format=json", "--format has no use without --once"},
       {"--config=" + tree_.Path("absent"), "absent"},

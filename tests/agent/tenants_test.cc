@@ -100,6 +100,11 @@ TEST_F(Tenants, OfContainersAndSessionsAreUsersAndOfServicesUnits) {
   EXPECT_EQ(Whose("0::/system.slice/blockd.service/worker"), "blockd.service/");
   EXPECT_EQ(Whose("0::/user.slice/user-1000.slice/session-3.scope"), "ada/");
   EXPECT_EQ(Whose("0::/"), "ada/");
+  EXPECT_EQ(Whose("2:devices:/system.slice/sshd.service\n"
+                  "1:name=systemd:/user.slice/user-1000.slice/session-3.scope"),
+            "ada/");
+  EXPECT_EQ(Whose("2:devices:/\n1:name=systemd:/system.slice/blockd.service"),
+            "blockd.service/");
 }
 
 TEST_F(Tenants, AreNotTakenFromCgroupsThatUsersName) {

@@ -159,6 +159,30 @@ TEST(StoreTest, LateDataReopensASealedBlock) {
   EXPECT_EQ(rank.entries().at(0).value(), 25);
 }
 
+TEST(StoreTest, WhatAnInterruptedSealWroteIsNeverRead) {
+  const TempDir dir;
+  const absl::Time later = absl::FromUnixMillis(MsAt(2 * kHour));
+  const TestTick tick = TestHost("b").Tick(0, {{{{"x", 1}, {"y", 2}}}});
+  {
+    const auto store = Must(Store::Open({dir.path()}));
+    Delivery delivery{Must(store->Prepare(tick.schema))};
+    *delivery.batches.Add() = tick.batch;
+    ASSERT_OK(store->Commit({&delivery, 1}, later));
+  }
+  {
+    const auto database = Must(Database::Open(dir.Path("history")));
+    Database::Changes changes(*database);
+    changes.Put(keys::Index({kEpochMs, 0}, "b"), "torn");
+    changes.Put(keys::Chunks({kEpochMs, 0}, "port/x", 0), "torn");
+    ASSERT_OK(database->Write(changes, Database::Durability::kSynced));
+  }
+  const auto store = Must(Store::Open({dir.path()}));
+  EXPECT_EQ(StoredSamples(*store), 2);
+  ASSERT_OK(store->Maintain(later));
+  EXPECT_EQ(store->Status(later).sealed_partitions, 1);
+  EXPECT_EQ(StoredSamples(*store), 2);
+}
+
 TEST(StoreTest, AgeDropsWholeBlocksAndTheHostsThatHadNoOthers) {
   TestFleet fleet({.retention = absl::Hours(2)});
   fleet.Send(TestHost("old").Tick(0, {{{{"x", 1}}}}));

@@ -94,6 +94,11 @@ class InterfaceReader {
       status = backoff_.Try(tick.monotonic_time,
                             [&] { return ReadNow(ethtool, report); });
     });
+    // Another function of the same port may do better.
+    if (!status.ok()) {
+      interfaces_.Release(physical_port_);
+      claimed_ = false;
+    }
     return status;
   }
 
@@ -176,6 +181,14 @@ class EthtoolReader : public DeviceReader {
     if (reader && reader->netdev() != port.netdev()) reader.reset();
     if (port.netdev().empty()) {
       return absl::NotFoundError("gid_attrs/ndevs/0 names no interface");
+    }
+    // The name is given whatever its namespace, so here it may be another
+    // NIC's.
+    const std::string own = address_.sysfs_path + "/device/net/";
+    if (!Exists(own + port.netdev()) && Exists(own)) {
+      reader.reset();
+      return absl::NotFoundError(
+          "it is in another network namespace, or is stacked on this device");
     }
     if (!reader) {
       reader.emplace(*interfaces_, address_, port, PhysicalPort(port));

@@ -47,11 +47,7 @@ class NetlinkReader : public DeviceReader {
   }
 
   void NameDriver(DeviceReport& report) {
-    // Asking sooner would load that module.
-    if (!Exists(absl::StrCat(address_.sysfs_path, "/subsystem/../",
-                             "infiniband_verbs"))) {
-      return;
-    }
+    if (!UverbsIsLoaded(address_.sysfs_path)) return;
     const absl::StatusOr<uint32_t> id = nldev_->DriverId();
     if (!id.ok()) return;
     driver_named_ = true;

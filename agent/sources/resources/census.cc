@@ -151,7 +151,8 @@ class Owners {
 
 // Whether creating an AH enters the kernel at all.
 bool KernelSeesAhs(const v1::Device& device) {
-  if (device.driver() == "mlx4") return false;
+  if (device.driver() == "mlx4" || device.driver() == "vmw_pvrdma")
+    return false;
   if (device.driver() == "efa" || device.driver() == "hfi1") return true;
   return absl::c_none_of(device.ports(), [](const v1::Port& port) {
     return port.link_layer() == "InfiniBand";

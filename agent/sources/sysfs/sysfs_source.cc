@@ -67,8 +67,10 @@ class FileSet {
         failures.push_back({file.name, std::string(text.status().message())});
       } else if (const std::optional<uint64_t> value = file.parse(*text)) {
         builder_.Add(file.name, *value);
+        bad_texts_.erase(file.name);
       } else {
-        failures.push_back({file.name, "unexpected text " + Quoted(*text)});
+        const auto bad = bad_texts_.try_emplace(file.name, Quoted(*text)).first;
+        failures.push_back({file.name, "unexpected text " + bad->second});
       }
     }
     builder_.Finish(start, report);
@@ -108,6 +110,8 @@ class FileSet {
   std::string directory_;
   ReadingBuilder builder_;
   std::vector<File> files_;
+  // Each file's first since it last parsed: a lasting problem keeps its words.
+  std::map<std::string, std::string> bad_texts_;
 };
 
 // A directory in which every file is a counter. It need not exist.

@@ -149,6 +149,16 @@ TEST(FieldCases, Case4TextInPlaceOfANumberIsAbsent) {
                           "text \"N/A (no PMA)\""));
 }
 
+TEST(FieldCases, ChangingBadTextIsOneLastingProblem) {
+  FakeHost host;
+  host.AddPort("dev0");
+  for (const char* text : {"-12", "-13"}) {
+    host.Write("dev0/ports/1/counters/link_downed", text);
+    EXPECT_THAT(ProblemsOf(host.Collect(), "sysfs"),
+                ElementsAre(testing::EndsWith("unexpected text \"-12\"")));
+  }
+}
+
 TEST(FieldCases, Case5EveryAttributeAndDirectoryIsOptional) {
   FakeHost host;
   host.Write("irdma0/ports/1/hw_counters/cnpSent", "3");

@@ -6,6 +6,7 @@
 #include "agent/sources/sysfs/sysfs_source.h"
 #include "tests/agent/collector/fake_host.h"
 #include "tests/support/assertions.h"
+#include "tests/support/environment.h"
 
 namespace rdmascope {
 namespace {
@@ -105,6 +106,29 @@ TEST_F(EthtoolSourceTest, Case28SaysWherePausesAreNotObserved) {
       ElementsAre(
           StartsWith("bonded/1/ethtool/: pauses are not observed on bond0"),
           StartsWith("detached/1/ethtool/: pauses are not observed: ")));
+}
+
+TEST_F(EthtoolSourceTest, AnotherNicsInterfaceOfTheSameNameIsNotRead) {
+  AddDevice("in_pod", "eth1");
+  host_.Write("in_pod/device/net/.keep", "");
+  AddDevice("on_host", "eth1");
+  host_.Write("on_host/device/net/eth1/ifindex", "3");
+  const Snapshot& snapshot = host_.Collect();
+  EXPECT_EQ(CountersOf(snapshot, "on_host", 1, "ethtool"),
+            (Counters{{"rx_pause_ctrl_phy", 1}}));
+  EXPECT_THAT(ProblemsOf(snapshot, "ethtool"),
+              ElementsAre(AllOf(StartsWith("in_pod/1/"),
+                                HasSubstr("another network namespace"))));
+}
+
+TEST_F(EthtoolSourceTest, AFunctionThatCannotReadPausesLeavesThemToASibling) {
+  AddVirtualFunction("vf0", "eth0");
+  SetStatistics("eth0", {});
+  host_.Collect();
+  AddVirtualFunction("vf1", "eth1");
+  EXPECT_TRUE(Eventually([&] {
+    return !CountersOf(host_.Collect(), "vf1", 1, "ethtool").empty();
+  }));
 }
 
 TEST_F(EthtoolSourceTest, FollowsNewNamesOfStatisticsAndOfTheInterface) {

@@ -249,6 +249,12 @@ TEST_F(Census, WhatAnOldKernelDoesNotTrackIsUnknown) {
   EXPECT_EQ(problems_.size(), 3);
 }
 
+TEST_F(Census, AhsAreNotVisibleOnPvrdma) {
+  host_.Link("dev0/device/driver", "vmw_pvrdma");
+  Set(kPds, {Pd(0, 0) + By(100)});
+  EXPECT_EQ(Take()["alice"], "ah=? pd=1");
+}
+
 TEST_F(Census, AhsAreNotVisibleOnMlx5InfiniBand) {
   host_.Link("dev0/device/driver", "mlx5_core");
   host_.Write("dev0/ports/1/link_layer", "InfiniBand");
