@@ -91,18 +91,25 @@ void AddProcesses(const Census::Holding& holding, const ResourceType& type,
   site.mutable_processes()->Add(growers.begin(), growers.end());
 }
 
+std::optional<uint64_t> LimitOf(const Census& census,
+                                const ResourceType& type) {
+  const auto& limits = census.track->device->limits();
+  const auto limit = limits.find(std::string(type.name));
+  if (limit == limits.end()) return std::nullopt;
+  return limit->second;
+}
+
 // If the device is within 5% of its limit, the last time that it was not.
 absl::StatusOr<std::optional<UnixMs>> FilledAt(const HostView& view,
                                                const Census& census,
                                                const ResourceType& type) {
-  const auto& limits = census.track->device->limits();
-  const auto limit = limits.find(std::string(type.name));
+  const std::optional<uint64_t> limit = LimitOf(census, type);
   const Series* series = census.total.SeriesOf(type);
-  if (limit == limits.end() || series == nullptr) return std::nullopt;
-  const uint64_t full = limit->second - limit->second / 20;
+  if (!limit || series == nullptr) return std::nullopt;
+  const uint64_t full = *limit - *limit / 20;
   const uint64_t count = *type.In(census.total.counts);
   // Above the limit, the count is not what the device counts.
-  if (count < full || count > limit->second) return std::nullopt;
+  if (count < full || count > *limit) return std::nullopt;
   ASSIGN_OR_RETURN(const auto samples, series->Read(view.range()));
   std::optional<UnixMs> time;
   for (const Sample& sample : samples) {
@@ -130,13 +137,11 @@ FloorVerdict Judge(std::span<const Level> levels,
 
 void SetTimeToLimit(const Census& census, const ResourceType& type,
                     double device_growth_per_hour, v1::LeakSite& site) {
-  const v1::Device& device = *census.track->device;
-  const auto limit = device.limits().find(std::string(type.name));
-  if (limit != device.limits().end()) site.set_device_limit(limit->second);
+  if (const auto limit = LimitOf(census, type)) site.set_device_limit(*limit);
   if (const auto count = type.In(census.total.counts))
     site.set_device_count(*count);
 
-  if (type.name == "ah" && device.driver() == "efa") {
+  if (type.name == "ah" && census.track->device->driver() == "efa") {
     site.set_time_to_limit_unknown(
         "EFA gives all AHs of one PD and peer a single slot, so the kernel's "
         "count does not say how full the device is");

@@ -6,6 +6,10 @@
 
 namespace rdmascope {
 
+inline bool CountsUp(CounterKind kind) {
+  return kind == CounterKind::kCumulative || kind == CounterKind::kSaturating;
+}
+
 inline v1::CounterKind ToProto(CounterKind kind) {
   switch (kind) {
     case CounterKind::kCumulative:

@@ -4,6 +4,7 @@
 #include <limits>
 #include <utility>
 
+#include "aggregator/query/counter_kind.h"
 #include "common/text.h"
 
 namespace rdmascope {
@@ -159,9 +160,7 @@ absl::StatusOr<Evaluator> Evaluator::Parse(const std::string& signal,
 absl::Status Evaluator::Adopt(absl::string_view name, CounterKind kind,
                               absl::string_view unit) {
   if (!function_) {
-    const bool counts =
-        kind == CounterKind::kCumulative || kind == CounterKind::kSaturating;
-    function_ = counts ? Function::kRate : Function::kGauge;
+    function_ = CountsUp(kind) ? Function::kRate : Function::kGauge;
   }
   unit_ = !unit_ || *unit_ == unit ? std::string(unit) : "";
   if (kind != CounterKind::kGauge || function_ == Function::kGauge) {

@@ -104,7 +104,7 @@ absl::Status AddCounter(const HostView& view, const Series& series,
   v1::CounterValue& counter = *response.add_counters();
   counter.set_device(view.DeviceName(series.device_id()));
   counter.set_port(series.set().port());
-  counter.set_counter(series.scope() + "/" + series.name());
+  counter.set_counter(series.counter());
   counter.set_tenant(series.set().tenant());
   counter.set_job(series.set().job());
   counter.set_instance(series.set().instance());
@@ -115,8 +115,7 @@ absl::Status AddCounter(const HostView& view, const Series& series,
   if (info.signal != nullptr)
     counter.set_signal(std::string(info.signal->name));
   counter.set_saturated(info.IsSaturated(samples.back().value));
-  if (info.kind == CounterKind::kCumulative ||
-      info.kind == CounterKind::kSaturating) {
+  if (CountsUp(info.kind)) {
     const std::vector<Interval> intervals = Intervals(samples, info);
     coverage.AddIntervals(intervals);
     if (const auto rate = MeanRate(intervals, view.window())) {

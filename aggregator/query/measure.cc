@@ -45,8 +45,8 @@ absl::Status CheckUnambiguous(const Series& series,
     }
     return BadField("counter", "one device has ", Quoted(series.name()),
                     " in several scopes; name one, such as ",
-                    Quoted(other.series.scope() + "/" + series.name()), " or ",
-                    Quoted(series.scope() + "/" + series.name()));
+                    Quoted(other.series.counter()), " or ",
+                    Quoted(series.counter()));
   }
   return absl::OkStatus();
 }
@@ -80,9 +80,8 @@ void Feed::Report(const HostView& view, std::span<const Interval> intervals,
       });
   if (!missing) return;
   coverage.AddGap(
-      view,
-      absl::StrCat("readings of ", series.scope(), "/", series.name(), " on ",
-                   view.DeviceName(series.device_id()), " are missing"));
+      view, absl::StrCat("readings of ", series.counter(), " on ",
+                         view.DeviceName(series.device_id()), " are missing"));
 }
 
 std::string Measure::UnseenCounter() const {

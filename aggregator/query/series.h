@@ -47,6 +47,9 @@ class Series {
   const std::string& scope() const { return track().layout->scope(); }
   const std::string& name() const { return chunks_.front()->name(); }
 
+  // As requests and answers spell it.
+  std::string counter() const { return scope() + "/" + name(); }
+
   // As set().port(), but a lone port also gets its device's counters.
   uint32_t port() const;
 

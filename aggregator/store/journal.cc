@@ -23,12 +23,12 @@ void Journal::Add(const std::shared_ptr<const HostSchema>& schema,
   batch.SerializeToString(record.mutable_batch());
 }
 
-void Journal::FinishEntry(Database::Changes& changes) {
-  if (next_.records().empty()) return;
+size_t Journal::FinishEntry(Database::Changes& changes) {
+  if (next_.records().empty()) return 0;
   const std::string entry = next_.SerializeAsString();
   changes.Put(keys::Journal(partition_, entries_++), entry);
-  bytes_ += entry.size();
   next_.Clear();
+  return entry.size();
 }
 
 absl::Status Journal::Replay(
@@ -57,7 +57,6 @@ absl::Status Journal::Replay(
   }
   next_.Clear();
   ++entries_;
-  bytes_ += entry.size();
   return absl::OkStatus();
 }
 

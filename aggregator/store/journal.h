@@ -26,21 +26,17 @@ class Journal {
   void Add(const std::shared_ptr<const HostSchema>& schema,
            const v1::Batch& batch);
 
-  // Moves the next entry, if it has anything, to `changes`.
-  void FinishEntry(Database::Changes& changes);
+  // Moves the next entry, if it has anything, to `changes`. Returns its size.
+  size_t FinishEntry(Database::Changes& changes);
 
   // Takes the stored entries in order, and calls `apply` for their batches.
   absl::Status Replay(
       absl::string_view entry, Interner& interner,
       const std::function<void(const HostSchema&, const v1::Batch&)>& apply);
 
-  // Of all entries so far.
-  uint64_t bytes() const { return bytes_; }
-
  private:
   PartitionId partition_;
   uint64_t entries_ = 0;
-  uint64_t bytes_ = 0;
   store::v1::JournalEntry next_;
   // That of each host's last record.
   absl::flat_hash_map<std::string, std::shared_ptr<const HostSchema>> schemas_;

@@ -224,13 +224,12 @@ absl::Status Store::Commit(std::span<Delivery> deliveries, absl::Time now) {
 
   Database::Changes changes(*database_);
   for (const Accepted& item : accepted) {
-    item.partition.journal->FinishEntry(changes);
+    item.partition.bytes += item.partition.journal->FinishEntry(changes);
   }
   RETURN_IF_ERROR(
       Latch(database_->Write(changes, Database::Durability::kSynced)));
   for (const Accepted& item : accepted) {
     item.partition.memory->Add(item.schema, item.batch);
-    item.partition.bytes = item.partition.journal->bytes();
     item.partition.last_write = now;
     hosts_.Note(item.schema, item.batch);
   }
