@@ -113,12 +113,19 @@ absl::Status ReadSources(AgentSettings& settings) {
   return absl::OkStatus();
 }
 
+absl::Status ReadConfig(AgentSettings& settings) {
+  const std::string path = absl::GetFlag(FLAGS_config);
+  if (path.empty()) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const Setting file, Setting::Load(path));
+  RETURN_IF_ERROR(file.CheckKeys({"tenant_rules"}));
+  ASSIGN_OR_RETURN(settings.tenants.rules,
+                   TenantRules::Parse(file["tenant_rules"]));
+  return absl::OkStatus();
+}
+
 absl::Status ReadTenants(ProcessResolver::Options& options) {
   options.pod_log_dir = absl::GetFlag(FLAGS_pod_log_dir);
   options.host_tenant = absl::GetFlag(FLAGS_tenant);
-  if (const std::string path = absl::GetFlag(FLAGS_config); !path.empty()) {
-    ASSIGN_OR_RETURN(options.rules, TenantRules::Load(path));
-  }
   options.state_dir = absl::GetFlag(FLAGS_state_dir);
   if (options.state_dir.empty()) return absl::OkStatus();
   std::error_code error;
@@ -150,6 +157,7 @@ absl::StatusOr<AgentSettings> SettingsFromFlags() {
   settings.identity.interval = settings.interval;
   settings.identity.tenant = absl::GetFlag(FLAGS_tenant);
   settings.identity.sysfs_root = settings.sysfs_root;
+  RETURN_IF_ERROR(ReadConfig(settings));
   RETURN_IF_ERROR(ReadTenants(settings.tenants));
   return settings;
 }

@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -23,12 +24,18 @@ struct Reading {
   std::shared_ptr<const std::vector<std::string>> names;
   std::vector<uint64_t> values;
   absl::Duration monotonic_time;  // CLOCK_BOOTTIME.
+  // The rest are as in v1::CounterSet. `start` is 0 or before `monotonic_time`.
+  std::string tenant;
+  std::string job;
+  std::string instance;
+  absl::Duration start;
 };
 
 // What one process or kernel module holds on one device.
 struct Owner {
   v1::Process process;
   v1::ResourceCounts counts;
+  std::optional<v1::AhDetail> ah_detail;
 };
 
 // All verbs objects of one device.
@@ -41,7 +48,7 @@ struct ResourceCensus {
 
 struct DeviceSnapshot {
   v1::Device device;
-  // No two have the same port and scope.
+  // No two have the same port, scope, owner and instance.
   std::vector<Reading> readings;
   // Null in ticks between censuses, and when the census failed.
   std::shared_ptr<const ResourceCensus> resources;
@@ -53,6 +60,8 @@ struct Snapshot {
   // In the order of their ids.
   std::vector<DeviceSnapshot> devices;
   std::vector<v1::SourceStatus> sources;
+  // Those that belong to no device.
+  std::vector<Reading> host_readings;
 };
 
 }  // namespace rdmascope

@@ -5,8 +5,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "aggregator/server/grpc_server.h"
-#include "aggregator/server/quantities.h"
 #include "aggregator/store/store.h"
+#include "common/config/quantities.h"
 #include "common/program.h"
 #include "common/status_macros.h"
 #include "spdlog/spdlog.h"
@@ -43,7 +43,7 @@ absl::StatusOr<StoreOptions> StoreOptionsFromFlags() {
   }
   ASSIGN_OR_RETURN(
       options.retention,
-      OfFlag("--retention", ParseRetention(absl::GetFlag(FLAGS_retention))));
+      OfFlag("--retention", ParseLength(absl::GetFlag(FLAGS_retention))));
   ASSIGN_OR_RETURN(options.max_bytes,
                    OfFlag("--retention_size",
                           ParseBytes(absl::GetFlag(FLAGS_retention_size))));

@@ -7,3 +7,4 @@ rdmascope_library(common
 set_source_files_properties(program.cc PROPERTIES
   COMPILE_DEFINITIONS RDMASCOPE_VERSION="${PROJECT_VERSION}")
 add_subdirectory(catalog)
+add_subdirectory(config)

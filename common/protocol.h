@@ -41,8 +41,35 @@ inline constexpr char kResources[] = "resources";
 // The same for all owners together. A batch has it for each device whose
 // owners it lists, so an owner that is not listed there holds nothing.
 inline constexpr char kDeviceResources[] = "device_resources";
+// A job's "objects" and "max_objects" in the tightest rdma cgroup over it.
+inline constexpr char kCgroup[] = "cgroup";
+// Goes before the name of one of the operator's counter sets. The instance is a
+// point of the set.
+inline constexpr char kSetPrefix[] = "set:";
+
+// What tracing counts, by owner. docs/tracing.md lists the counters. Every such
+// set has a start, and a scope whose sets are listed only while they have
+// events names its instance. The others always list the kernel's own set, so
+// that "none" differs from "not traced".
+inline constexpr char kAhCalls[] = "ah_calls";
+inline constexpr char kAhErrors[] = "ah_errors";  // By errno.
+inline constexpr char kCq[] = "cq";
+// The probes that a busy host switches off to keep within its budget.
+inline constexpr char kCqPolls[] = "cq_polls";
+inline constexpr char kBusiestCqs[] = "busiest_cqs";  // By CQ number.
+inline constexpr char kCm[] = "cm";
+inline constexpr char kCmEvents[] = "cm_events";    // One for each tracepoint.
+inline constexpr char kCmRejects[] = "cm_rejects";  // By reason.
+inline constexpr char kCmMadErrors[] = "cm_mad_errors";  // By status.
+inline constexpr char kCmPeers[] = "cm_peers";           // By address.
+// The tracing's own cost and losses, by group of probes.
+inline constexpr char kTracing[] = "tracing";
 
 }  // namespace scope
+
+// A histogram's counters are its name, this, and each bucket's upper bound, the
+// last being "inf". A value counts in one bucket only.
+inline constexpr char kBucketMark[] = "<=";
 
 // The tenant of objects that kernel modules own.
 inline constexpr char kKernelTenant[] = "(kernel)";

@@ -19,6 +19,8 @@ constexpr ResourceType kTypes[] = {
     {"srq", &Counts::has_srq, &Counts::srq, &Counts::set_srq},
     {"cm_id", &Counts::has_cm_id, &Counts::cm_id, &Counts::set_cm_id},
     {"context", &Counts::has_context, &Counts::context, &Counts::set_context},
+    {"ah_slots", &Counts::has_ah_slots, &Counts::ah_slots,
+     &Counts::set_ah_slots},
 };
 
 }  // namespace

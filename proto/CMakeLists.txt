@@ -25,11 +25,16 @@ function(rdmascope_proto target)
 endfunction()
 
 rdmascope_proto(proto_messages
-  FILES rdmascope/v1/host rdmascope/v1/ingest rdmascope/v1/fleet
+  FILES rdmascope/v1/host rdmascope/v1/ingest rdmascope/v1/query
   DEPS protobuf::libprotobuf)
-rdmascope_proto(proto_services GRPC
-  FILES rdmascope/v1/ingest rdmascope/v1/fleet
+rdmascope_proto(proto_trace FILES rdmascope/v1/trace DEPS proto_messages)
+rdmascope_proto(proto_incident FILES rdmascope/v1/incident DEPS proto_messages)
+rdmascope_proto(proto_alert FILES rdmascope/v1/alert DEPS proto_incident)
+rdmascope_proto(proto_fleet FILES rdmascope/v1/fleet DEPS proto_alert proto_trace)
+rdmascope_proto(proto_ingest_service GRPC FILES rdmascope/v1/ingest
   DEPS proto_messages gRPC::grpc++)
+rdmascope_proto(proto_services GRPC FILES rdmascope/v1/fleet
+  DEPS proto_fleet proto_ingest_service)
 rdmascope_proto(proto_store FILES rdmascope/store/v1/store DEPS proto_messages)
 rdmascope_proto(proto_once FILES rdmascope/v1/once DEPS proto_messages)
 

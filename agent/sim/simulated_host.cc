@@ -130,6 +130,7 @@ DeviceSnapshot SimulatedHost::Read(const Device& device, absl::Time time) {
   census->monotonic_time = time - host_.boot;
   census->owners = OwnersAt(plan_, device.ref, time, random_);
   for (const ResourceType& type : ResourceTypes()) (census->total.*type.set)(0);
+  census->total.clear_ah_slots();
   census->total.set_ah_method(v1::AH_METHOD_ESTIMATED);
   for (const Owner& owner : census->owners)
     AddResourceCounts(owner.counts, census->total);

@@ -8,11 +8,9 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "common/small_file.h"
 #include "common/status_macros.h"
 #include "common/text.h"
 #include "re2/re2.h"
-#include "yaml-cpp/yaml.h"
 
 namespace rdmascope {
 
@@ -43,66 +41,19 @@ std::vector<absl::string_view> FactNames() {
   return names;
 }
 
-// Load() puts the file's name before it.
-absl::Status Mistake(const YAML::Mark& where, absl::string_view what) {
-  return absl::InvalidArgumentError(
-      absl::StrCat(std::max(where.line, 0) + 1, ": ", what));
-}
-
-// A key and its value. Only the key's line is reliable: an empty value is
-// marked where the next thing starts.
-struct Setting {
-  std::string key;
-  YAML::Mark where;
-  YAML::Node value;
-};
-using Settings = std::map<std::string, Setting>;
-
-absl::StatusOr<Settings> ParseMap(const Setting& map,
-                                  const std::vector<absl::string_view>& keys) {
-  if (!map.value.IsMap()) {
-    return Mistake(
-        map.where,
-        absl::StrCat(map.key, " must hold \"key: value\" pairs, such as \"",
-                     keys[0], ": ...\""));
-  }
-  Settings settings;
-  for (const auto& pair : map.value) {
-    const Setting setting = {pair.first.Scalar(), pair.first.Mark(),
-                             pair.second};
-    if (std::ranges::find(keys, setting.key) == keys.end()) {
-      return Mistake(setting.where, UnknownChoice("key", setting.key, keys));
-    }
-    if (!settings.emplace(setting.key, setting).second) {
-      return Mistake(setting.where, Quoted(setting.key) + " is given twice");
-    }
-  }
-  return settings;
-}
-
-absl::StatusOr<std::string> ParseText(const Setting& setting) {
-  if (setting.value.IsScalar()) return setting.value.Scalar();
-  return Mistake(setting.where,
-                 absl::StrCat(Quoted(setting.key),
-                              " needs one value; put it in quotes if it starts "
-                              "with [ or {, and write alternatives as a|b"));
-}
-
 absl::StatusOr<std::unique_ptr<RE2>> ParsePattern(const Setting& setting) {
-  ASSIGN_OR_RETURN(const std::string text, ParseText(setting));
+  ASSIGN_OR_RETURN(const std::string text, setting.Text());
   auto pattern = std::make_unique<RE2>(text, RE2::Quiet);
   if (pattern->ok()) return pattern;
-  return Mistake(
-      setting.where,
-      absl::StrCat(
-          Quoted(text),
-          " is not a regular expression: ", CleanName(pattern->error()),
-          absl::StartsWith(text, "*") ? " (write .* for any text)" : ""));
+  return setting.Mistake(absl::StrCat(
+      Quoted(text),
+      " is not a regular expression: ", CleanName(pattern->error()),
+      absl::StartsWith(text, "*") ? " (write .* for any text)" : ""));
 }
 
 absl::StatusOr<std::string> ParseTemplate(const Setting& setting,
                                           const Rule& rule) {
-  ASSIGN_OR_RETURN(std::string text, ParseText(setting));
+  ASSIGN_OR_RETURN(std::string text, setting.Text());
   std::vector<absl::string_view> names = FactNames();
   for (const Rule::Condition& condition : rule.conditions) {
     for (const auto& [name, index] :
@@ -116,76 +67,45 @@ absl::StatusOr<std::string> ParseTemplate(const Setting& setting,
   std::string malformed;
   while (RE2::FindAndConsume(&rest, *kReference, &name, &malformed)) {
     if (!malformed.empty()) {
-      return Mistake(setting.where,
-                     absl::StrCat(Quoted(malformed),
-                                  " refers to nothing; name a group "
-                                  "(?P<team>...) and write ${team}"));
+      return setting.Mistake(absl::StrCat(Quoted(malformed),
+                                          " refers to nothing; name a group "
+                                          "(?P<team>...) and write ${team}"));
     }
     if (std::ranges::find(names, name) == names.end()) {
-      return Mistake(setting.where, UnknownChoice("reference", name, names));
+      return setting.Mistake(UnknownChoice("reference", name, names));
     }
   }
   return text;
 }
 
-absl::StatusOr<Rule> ParseRule(const YAML::Node& node) {
-  ASSIGN_OR_RETURN(
-      const Settings settings,
-      ParseMap({"a rule", node.Mark(), node}, {"match", "tenant", "job"}));
-  if (!settings.contains("match") || settings.size() < 2) {
-    return Mistake(node.Mark(),
-                   "a rule needs \"match\" and, indented as far as that, "
-                   "\"tenant\" or \"job\"");
+absl::StatusOr<Rule> ParseRule(const Setting& item) {
+  RETURN_IF_ERROR(item.CheckKeys({"match", "tenant", "job"}));
+  const Setting match = item["match"];
+  const Setting tenant = item["tenant"];
+  const Setting job = item["job"];
+  if (!match || !(tenant || job)) {
+    return item.Mistake(
+        "a rule needs \"match\" and, indented as far as that, \"tenant\" or "
+        "\"job\"");
   }
   Rule rule;
-  ASSIGN_OR_RETURN(const Settings match,
-                   ParseMap(settings.at("match"), FactNames()));
+  // Left empty by mistake, it would match every process.
+  if (match.is_empty())
+    return match.Mistake("\"match\" is empty; write {} to match every process");
+  RETURN_IF_ERROR(match.CheckKeys(FactNames()));
   for (const auto& [name, fact] : kFacts) {
-    const auto setting = match.find(std::string(name));
-    if (setting == match.end()) continue;
-    ASSIGN_OR_RETURN(auto pattern, ParsePattern(setting->second));
+    if (!match[name]) continue;
+    ASSIGN_OR_RETURN(auto pattern, ParsePattern(match[name]));
     rule.conditions.push_back({fact, std::move(pattern)});
   }
-  if (const auto tenant = settings.find("tenant"); tenant != settings.end()) {
-    ASSIGN_OR_RETURN(rule.tenant, ParseTemplate(tenant->second, rule));
-    if (rule.tenant->empty()) {
-      return Mistake(tenant->second.where, "\"tenant\" is empty");
-    }
+  if (tenant) {
+    ASSIGN_OR_RETURN(rule.tenant, ParseTemplate(tenant, rule));
+    if (rule.tenant->empty()) return tenant.Mistake("\"tenant\" is empty");
   }
-  if (const auto job = settings.find("job"); job != settings.end()) {
-    ASSIGN_OR_RETURN(rule.job, ParseTemplate(job->second, rule));
+  if (job) {
+    ASSIGN_OR_RETURN(rule.job, ParseTemplate(job, rule));
   }
   return rule;
-}
-
-// The list of rules, or a null node.
-absl::StatusOr<YAML::Node> FindRules(const std::string& text) {
-  std::vector<YAML::Node> documents;
-  try {
-    documents = YAML::LoadAll(text);
-  } catch (const YAML::Exception& error) {
-    return Mistake(
-        error.mark,
-        absl::StrCat(
-            "not valid YAML: ", CleanName(error.msg),
-            " (indent with spaces, and put patterns in single quotes)"));
-  }
-  const auto filled = [](const YAML::Node& node) { return !node.IsNull(); };
-  const auto first = std::ranges::find_if(documents, filled);
-  if (first == documents.end()) return YAML::Node();
-  const auto second = std::find_if(first + 1, documents.end(), filled);
-  if (second != documents.end()) {
-    return Mistake(second->Mark(),
-                   "a second YAML document; remove the \"---\" before it");
-  }
-  ASSIGN_OR_RETURN(
-      const Settings settings,
-      ParseMap({"the file", first->Mark(), *first}, {"tenant_rules"}));
-  if (settings.empty()) return YAML::Node();
-  const Setting& rules = settings.at("tenant_rules");
-  if (rules.value.IsNull() || rules.value.IsSequence()) return rules.value;
-  return Mistake(rules.where,
-                 "tenant_rules must be a list: start each rule with \"- \"");
 }
 
 // What each ${name} stands for, or nothing if the rule does not match.
@@ -212,20 +132,12 @@ std::optional<std::map<std::string, std::string>> Match(
 
 }  // namespace
 
-absl::StatusOr<TenantRules> TenantRules::Load(const std::string& path) {
-  const absl::StatusOr<std::string> text = ReadSmallFile(path);
-  if (!text.ok()) return absl::InvalidArgumentError(text.status().message());
-  const auto in_file = [&](const absl::Status& mistake) {
-    return absl::InvalidArgumentError(
-        absl::StrCat(path, ":", mistake.message()));
-  };
-  const absl::StatusOr<YAML::Node> list = FindRules(*text);
-  if (!list.ok()) return in_file(list.status());
+absl::StatusOr<TenantRules> TenantRules::Parse(const Setting& list) {
+  ASSIGN_OR_RETURN(const std::vector<Setting> items, list.List("rule"));
   TenantRules rules;
-  for (const YAML::Node& node : *list) {
-    absl::StatusOr<Rule> rule = ParseRule(node);
-    if (!rule.ok()) return in_file(rule.status());
-    rules.rules_.push_back(std::make_shared<Rule>(*std::move(rule)));
+  for (const Setting& item : items) {
+    ASSIGN_OR_RETURN(Rule rule, ParseRule(item));
+    rules.rules_.push_back(std::make_shared<Rule>(std::move(rule)));
   }
   return rules;
 }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "common/config/setting.h"
 
 namespace rdmascope {
 
@@ -25,9 +26,8 @@ struct ProcessFacts {
 // Immutable, and cheap to copy. By default there are no rules.
 class TenantRules {
  public:
-  // Reads the agent's config file. A mistake is an InvalidArgument that names
-  // the file and line.
-  static absl::StatusOr<TenantRules> Load(const std::string& path);
+  // Takes the `tenant_rules` of the agent's config file.
+  static absl::StatusOr<TenantRules> Parse(const Setting& list);
 
   // Sets the `tenant`, the `job` or both, as the first rule that matches says.
   void Apply(const ProcessFacts& facts, std::string& tenant,

@@ -4,4 +4,4 @@ rdmascope_library(agent_batcher
 
 rdmascope_library(agent_uplink
   SOURCES link.cc outbox.cc uplink.cc
-  DEPS agent_batcher proto_services)
+  DEPS agent_batcher proto_ingest_service)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 #include <random>
 #include <string>
 #include <utility>
@@ -21,20 +22,34 @@ namespace {
 
 // All that the schema says about one counter set.
 struct SetShape {
-  uint32_t device = 0;
+  std::optional<uint32_t> device;  // Unset for the whole host.
   uint32_t port = 0;
   std::string scope;
   std::shared_ptr<const std::vector<std::string>> names;
   std::string tenant;
   std::string job;
   uint32_t interval_ms = 0;
+  std::string instance;
+  absl::Duration start;
 
   bool operator==(const SetShape& other) const {
     return device == other.device && port == other.port &&
            scope == other.scope && tenant == other.tenant && job == other.job &&
+           instance == other.instance && start == other.start &&
            (names == other.names || *names == *other.names);
   }
 };
+
+SetShape ShapeOf(std::optional<uint32_t> device, const Reading& reading) {
+  return {.device = device,
+          .port = reading.port,
+          .scope = reading.scope,
+          .names = reading.names,
+          .tenant = reading.tenant,
+          .job = reading.job,
+          .instance = reading.instance,
+          .start = reading.start};
+}
 
 // Equal for snapshots with equal devices and sources. Far cheaper than
 // comparing the messages by reflection.
@@ -67,12 +82,15 @@ void AddSets(const std::vector<SetShape>& shapes, v1::Schema& schema) {
         layout.add_names(CleanName(name));
     }
     v1::CounterSet& set = *schema.add_sets();
-    set.set_device(shape.device);
+    set.set_device(shape.device.value_or(0));
+    set.set_whole_host(!shape.device);
     set.set_port(shape.port);
     set.set_layout(known->second);
     set.set_tenant(shape.tenant);
     set.set_job(shape.job);
     set.set_interval_ms(shape.interval_ms);
+    set.set_instance(shape.instance);
+    set.set_start_us(absl::ToInt64Microseconds(shape.start));
   }
 }
 
@@ -87,7 +105,8 @@ void AddValues(size_t set, const std::vector<uint64_t>& values,
 uint64_t ObjectCount(const v1::ResourceCounts& counts) {
   uint64_t objects = 0;
   for (const ResourceType& type : ResourceTypes()) {
-    if (type.name != "mr_bytes") objects += type.In(counts).value_or(0);
+    if (type.name == "mr_bytes" || type.name == "ah_slots") continue;
+    objects += type.In(counts).value_or(0);
   }
   return objects;
 }
@@ -117,6 +136,10 @@ void AddProcesses(const Snapshot& snapshot, v1::Batch& batch) {
     usage.mutable_process()->set_tenant(TenantOf(*row.owner));
     usage.set_device(row.device);
     *usage.mutable_counts() = row.owner->counts;
+    if (row.owner->ah_detail) {
+      *usage.mutable_ah_detail() = *row.owner->ah_detail;
+      *usage.mutable_ah_detail()->mutable_read_time() = ToProto(snapshot.time);
+    }
   }
 }
 
@@ -147,7 +170,7 @@ class Batcher::Impl {
       const DeviceSnapshot& device = snapshot.devices[index];
       for (const Reading& reading : device.readings) {
         AddValues(shapes.size(), reading.values, reading.monotonic_time, batch);
-        shapes.push_back({index, reading.port, reading.scope, reading.names});
+        shapes.push_back(ShapeOf(index, reading));
       }
 
       CensusSets& census = censuses[device.device.id()];
@@ -161,6 +184,10 @@ class Batcher::Impl {
         shapes.push_back({index, 0, set.scope, set.names, set.tenant, set.job,
                           census_interval_ms_});
       }
+    }
+    for (const Reading& reading : snapshot.host_readings) {
+      AddValues(shapes.size(), reading.values, reading.monotonic_time, batch);
+      shapes.push_back(ShapeOf(std::nullopt, reading));
     }
     censuses_ = std::move(censuses);
     AddProcesses(snapshot, batch);

@@ -1,4 +1,4 @@
-// FleetService's questions that pass a verdict. fleet.proto has their
+// FleetService's questions that pass a verdict. query.proto has their
 // contracts.
 
 #ifndef RDMASCOPE_AGGREGATOR_DIAGNOSIS_FINDINGS_H_
@@ -6,7 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "aggregator/query/context.h"
-#include "rdmascope/v1/fleet.pb.h"
+#include "rdmascope/v1/query.pb.h"
 
 namespace rdmascope {
 

@@ -2,7 +2,7 @@
 #define RDMASCOPE_AGGREGATOR_QUERY_COUNTER_KIND_H_
 
 #include "common/catalog/catalog.h"
-#include "rdmascope/v1/fleet.pb.h"
+#include "rdmascope/v1/query.pb.h"
 
 namespace rdmascope {
 

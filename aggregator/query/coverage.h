@@ -7,7 +7,7 @@
 
 #include "aggregator/query/arithmetic.h"
 #include "aggregator/query/host_view.h"
-#include "rdmascope/v1/fleet.pb.h"
+#include "rdmascope/v1/query.pb.h"
 
 namespace rdmascope {
 

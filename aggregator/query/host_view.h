@@ -9,7 +9,7 @@
 #include "aggregator/query/request.h"
 #include "aggregator/query/series.h"
 #include "aggregator/store/history.h"
-#include "rdmascope/v1/fleet.pb.h"
+#include "rdmascope/v1/query.pb.h"
 
 namespace rdmascope {
 

@@ -1,4 +1,4 @@
-// FleetService's questions about history, apart from any transport. fleet.proto
+// FleetService's questions about history, apart from any transport. query.proto
 // has their contracts. Those that pass a verdict are in diagnosis/.
 
 #ifndef RDMASCOPE_AGGREGATOR_QUERY_QUERIES_H_
@@ -6,7 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "aggregator/query/context.h"
-#include "rdmascope/v1/fleet.pb.h"
+#include "rdmascope/v1/query.pb.h"
 
 namespace rdmascope {
 

@@ -14,7 +14,7 @@
 #include "absl/time/time.h"
 #include "aggregator/store/history.h"
 #include "common/status_macros.h"
-#include "rdmascope/v1/fleet.pb.h"
+#include "rdmascope/v1/query.pb.h"
 
 namespace rdmascope {
 

@@ -79,9 +79,13 @@ class UsageTable {
     AddResourceCounts(counts, *row.mutable_counts());
     for (const ResourceType& type : ResourceTypes()) {
       const std::string name(type.name);
-      // The kernel's own few AHs are never in an estimate.
+      // The kernel's own few AHs are never in an estimate, and only EFA has
+      // slots.
       const bool expected =
-          name != "ah" || member.users.begin()->tenant != kKernelTenant;
+          name == "ah_slots"
+              ? member.device.driver() == "efa" &&
+                    member.users.begin()->tenant != kKernelTenant
+              : name != "ah" || member.users.begin()->tenant != kKernelTenant;
       if (expected && !type.In(counts) &&
           std::ranges::count(row.incomplete_types(), name) == 0) {
         row.add_incomplete_types(name);

@@ -15,7 +15,7 @@ constexpr Row kEfaPort[] = {
     {"retrans_pkts", "retransmits", "packets"},
     {"retrans_timeout_events", "timeouts"},
     {"unresponsive_remote_events", "unresponsive_peers"},
-    {"impaired_remote_conn_events", "", "events"},
+    {"impaired_remote_conn_events", "impaired_peers"},
     {"send_bytes, recv_bytes, rdma_read_bytes, rdma_read_resp_bytes, "
      "rdma_write_bytes, rdma_write_recv_bytes, retrans_bytes",
      "", "bytes"},

@@ -133,9 +133,16 @@ constexpr Row kEvents[] = {
 };
 
 constexpr Row kResources[] = {
-    {"ah_exact", "ah"},       {"qp", "qp"}, {"cq", "cq"},   {"mr", "mr"},
-    {"mr_bytes", "mr_bytes"}, {"pd", "pd"}, {"srq", "srq"}, {"cm_id", "cm_id"},
+    {"ah_exact", "ah"},
+    {"qp", "qp"},
+    {"cq", "cq"},
+    {"mr", "mr"},
+    {"mr_bytes", "mr_bytes"},
+    {"pd", "pd"},
+    {"srq", "srq"},
+    {"cm_id", "cm_id"},
     {"context", "context"},
+    {"ah_slots", "ah_slots"},
 };
 constexpr Row kResourceEstimates[] = {
     {"ah_estimated", "ah"},
@@ -146,7 +153,31 @@ constexpr Row kDeviceResources[] = {
     {"ah_exact, ah_estimated, qp, cq, mr, pd, srq, cm_id, context", "",
      "objects"},
     {"mr_bytes", "", "bytes"},
+    {"ah_slots", "", "slots"},
 };
+constexpr Row kCgroup[] = {{"objects, max_objects", "", "objects"}};
+
+constexpr Row kAhCalls[] = {{"creates", "ah_creates"},
+                            {"destroys", "ah_destroys"}};
+constexpr Row kAhErrors[] = {{"failures", "ah_failures"}};
+constexpr Row kCq[] = {{"allocated, freed", "", "calls"},
+                       {"failed", "cq_allocation_failures"}};
+constexpr Row kCqPolls[] = {{"schedules", "cq_schedules"},
+                            {"reschedules", "cq_reschedules"},
+                            {"polls", "cq_polls"},
+                            {"completions", "cq_completions"}};
+constexpr Row kBusiestCqs[] = {{"polls, reschedules", "", "events"},
+                               {"completions", "", "completions"}};
+constexpr Row kCm[] = {
+    {"attempts", "cm_attempts"},     {"successes", "cm_successes"},
+    {"rejects", "cm_rejects"},       {"timeouts", "cm_timeouts"},
+    {"errors", "cm_errors"},         {"accepts", "", "connections"},
+    {"duplicates", "cm_duplicates"}, {"stale", "cm_stale_connections"}};
+constexpr Row kCmRejects[] = {{"rejects", "", "connections"}};
+constexpr Row kCmMadErrors[] = {{"errors", "cm_mad_send_errors"}};
+constexpr Row kCmPeers[] = {{"rejects, timeouts, errors", "cm_peer_failures"}};
+constexpr Row kTracing[] = {{"runs, dropped", "", "events"},
+                            {"run_time_ns", "", "nanoseconds"}};
 
 constexpr CounterKind kLevel = CounterKind::kGauge;
 constexpr CounterKind kSticks = CounterKind::kSaturating;
@@ -174,6 +205,17 @@ constexpr Table kTables[] = {
     {"", scope::kResources, kResources, kOwn, 64, kLevel},
     {"", scope::kResources, kResourceEstimates, kOwnFallback, 64, kLevel},
     {"", scope::kDeviceResources, kDeviceResources, kOwn, 64, kLevel},
+    {"", scope::kCgroup, kCgroup, kOwn, 64, kLevel},
+    {"", scope::kAhCalls, kAhCalls},
+    {"", scope::kAhErrors, kAhErrors},
+    {"", scope::kCq, kCq},
+    {"", scope::kCqPolls, kCqPolls},
+    {"", scope::kBusiestCqs, kBusiestCqs},
+    {"", scope::kCm, kCm},
+    {"", scope::kCmRejects, kCmRejects},
+    {"", scope::kCmMadErrors, kCmMadErrors},
+    {"", scope::kCmPeers, kCmPeers},
+    {"", scope::kTracing, kTracing},
 };
 
 }  // namespace

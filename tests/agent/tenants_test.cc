@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "agent/tenants/process_resolver.h"
+#include "common/status_macros.h"
 #include "tests/support/assertions.h"
 #include "tests/support/temp_dir.h"
 
@@ -52,7 +53,10 @@ class Tenants : public testing::Test {
   }
 
   absl::StatusOr<TenantRules> Load(const std::string& yaml) {
-    return TenantRules::Load(root_.Write("agent.yaml", yaml));
+    ASSIGN_OR_RETURN(const Setting file,
+                     Setting::Load(root_.Write("agent.yaml", yaml)));
+    RETURN_IF_ERROR(file.CheckKeys({"tenant_rules"}));
+    return TenantRules::Parse(file["tenant_rules"]);
   }
 
   TempDir root_;
@@ -215,7 +219,7 @@ TEST_F(Tenants, MistakesInRulesNameTheLineAndTheFix) {
                 IsError(absl::StatusCode::kInvalidArgument, "agent.yaml:"));
   }
   EXPECT_THAT(
-      TenantRules::Load(root_.Path("none.yaml")).status(),
+      Setting::Load(root_.Path("none.yaml")).status(),
       IsError(absl::StatusCode::kInvalidArgument, "none.yaml: No such file"));
 }
 

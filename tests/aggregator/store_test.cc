@@ -6,8 +6,8 @@
 #include <thread>
 
 #include "aggregator/query/queries.h"
-#include "aggregator/server/quantities.h"
 #include "aggregator/store/process_log.h"
+#include "common/config/quantities.h"
 #include "common/protocol.h"
 #include "tests/aggregator/test_fleet.h"
 
@@ -285,10 +285,10 @@ TEST(ProcessLogTest, ChurnKeepsItBoundedAndKeepsTheLiveProcesses) {
 }
 
 TEST(QuantitiesTest, TakesTheUsualSpellingsAndNoOthers) {
-  EXPECT_EQ(Must(ParseRetention("30d")), absl::Hours(720));
-  EXPECT_EQ(Must(ParseRetention("1h30m")), absl::Minutes(90));
+  EXPECT_EQ(Must(ParseLength("30d")), absl::Hours(720));
+  EXPECT_EQ(Must(ParseLength("1h30m")), absl::Minutes(90));
   for (const char* bad : {"", "30", "0", "-1d", "inf", "nand", "1w"}) {
-    EXPECT_FALSE(ParseRetention(bad).ok()) << bad;
+    EXPECT_FALSE(ParseLength(bad).ok()) << bad;
   }
   EXPECT_EQ(Must(ParseBytes("0")), 0);
   EXPECT_EQ(Must(ParseBytes("50GB")), 50'000'000'000);

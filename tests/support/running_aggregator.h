@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "rdmascope/v1/fleet.pb.h"
+#include "rdmascope/v1/query.pb.h"
 #include "tests/support/subprocess.h"
 #include "tests/support/temp_dir.h"
 

@@ -8,7 +8,7 @@
 
 #include "absl/time/clock.h"
 #include "gmock/gmock.h"
-#include "rdmascope/v1/fleet.pb.h"
+#include "rdmascope/v1/query.pb.h"
 #include "tests/support/assertions.h"
 #include "tests/support/environment.h"
 #include "tests/support/running_aggregator.h"

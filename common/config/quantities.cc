@@ -1,4 +1,4 @@
-#include "aggregator/server/quantities.h"
+#include "common/config/quantities.h"
 
 #include <cmath>
 #include <string>
@@ -11,7 +11,7 @@
 
 namespace rdmascope {
 
-absl::StatusOr<absl::Duration> ParseRetention(absl::string_view text) {
+absl::StatusOr<absl::Duration> ParseLength(absl::string_view text) {
   absl::Duration duration;
   absl::string_view number = text;
   double days = 0;

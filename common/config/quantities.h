@@ -1,7 +1,7 @@
-// Retention settings as operators write them.
+// Lengths of time and sizes as operators write them.
 
-#ifndef RDMASCOPE_AGGREGATOR_SERVER_QUANTITIES_H_
-#define RDMASCOPE_AGGREGATOR_SERVER_QUANTITIES_H_
+#ifndef RDMASCOPE_COMMON_CONFIG_QUANTITIES_H_
+#define RDMASCOPE_COMMON_CONFIG_QUANTITIES_H_
 
 #include <cstdint>
 
@@ -12,11 +12,11 @@
 namespace rdmascope {
 
 // "30d", or any of Abseil's forms, such as "36h". Positive and finite.
-absl::StatusOr<absl::Duration> ParseRetention(absl::string_view text);
+absl::StatusOr<absl::Duration> ParseLength(absl::string_view text);
 
 // "0", "500MB", "1.5GiB" or "50G", where a bare G is GB.
 absl::StatusOr<uint64_t> ParseBytes(absl::string_view text);
 
 }  // namespace rdmascope
 
-#endif  // RDMASCOPE_AGGREGATOR_SERVER_QUANTITIES_H_
+#endif  // RDMASCOPE_COMMON_CONFIG_QUANTITIES_H_

@@ -1,0 +1,231 @@
+#include "common/config/setting.h"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
+#include "common/config/quantities.h"
+#include "common/small_file.h"
+#include "common/status_macros.h"
+#include "common/text.h"
+#include "yaml-cpp/yaml.h"
+
+namespace rdmascope {
+
+struct Setting::Node {
+  bool present = false;
+  std::string file;
+  // The key's, if there is one: an empty value is marked where the next thing
+  // starts.
+  int line = 0;
+  std::string key;
+  YAML::Node value;
+};
+
+namespace {
+
+using Node = Setting::Node;
+
+std::shared_ptr<const Node> MakeNode(absl::string_view file,
+                                     const YAML::Mark& where, std::string key,
+                                     const YAML::Node& value) {
+  return std::make_shared<const Node>(Node{true, std::string(file),
+                                           std::max(where.line, 0) + 1,
+                                           std::move(key), value});
+}
+
+}  // namespace
+
+Setting::Setting() : node_(std::make_shared<const Node>()) {}
+
+Setting::Setting(std::shared_ptr<const Node> node) : node_(std::move(node)) {}
+
+absl::StatusOr<Setting> Setting::Load(const std::string& path) {
+  const absl::StatusOr<std::string> text = ReadSmallFile(path);
+  if (!text.ok()) return absl::InvalidArgumentError(text.status().message());
+  return Parse(*text, path);
+}
+
+absl::StatusOr<Setting> Setting::Parse(const std::string& text,
+                                       absl::string_view file_name) {
+  const auto at = [&](const YAML::Mark& where, const YAML::Node& value = {}) {
+    return Setting(MakeNode(file_name, where, "the file", value));
+  };
+  std::vector<YAML::Node> documents;
+  try {
+    documents = YAML::LoadAll(text);
+  } catch (const YAML::Exception& error) {
+    return at(error.mark)
+        .Mistake(absl::StrCat(
+            "not valid YAML: ", CleanName(error.msg),
+            " (indent with spaces, and put patterns in single quotes)"));
+  }
+  const auto filled = [](const YAML::Node& node) { return !node.IsNull(); };
+  const auto first = std::ranges::find_if(documents, filled);
+  if (first == documents.end()) return at(YAML::Mark());
+  const auto second = std::find_if(first + 1, documents.end(), filled);
+  if (second != documents.end()) {
+    return at(second->Mark())
+        .Mistake("a second YAML document; remove the \"---\" before it");
+  }
+  return at(first->Mark(), *first);
+}
+
+Setting::operator bool() const { return node_->present; }
+
+bool Setting::is_empty() const { return node_->value.IsNull(); }
+
+bool Setting::is_map() const { return node_->value.IsMap(); }
+
+const std::string& Setting::key() const { return node_->key; }
+
+absl::Status Setting::Mistake(absl::string_view what) const {
+  return absl::InvalidArgumentError(
+      absl::StrCat(node_->file, ":", node_->line, ": ", what));
+}
+
+absl::Status Setting::CheckKeys(
+    const std::vector<absl::string_view>& keys) const {
+  if (!is_empty() && !is_map()) {
+    return Mistake(absl::StrCat(key(),
+                                " must hold \"key: value\" pairs, such as \"",
+                                keys[0], ": ...\""));
+  }
+  ASSIGN_OR_RETURN(const std::vector<Setting> entries, Entries());
+  for (const Setting& entry : entries) {
+    if (std::ranges::find(keys, entry.key()) == keys.end()) {
+      return entry.Mistake(UnknownChoice("key", entry.key(), keys));
+    }
+  }
+  return absl::OkStatus();
+}
+
+Setting Setting::operator[](absl::string_view key) const {
+  if (is_map()) {
+    for (const auto& pair : node_->value) {
+      if (pair.first.Scalar() != key) continue;
+      return Setting(MakeNode(node_->file, pair.first.Mark(), std::string(key),
+                              pair.second));
+    }
+  }
+  // What is missing is a mistake of the map that lacks it.
+  return Setting(std::make_shared<const Node>(
+      Node{false, node_->file, node_->line, std::string(key)}));
+}
+
+absl::StatusOr<std::vector<Setting>> Setting::Entries() const {
+  std::vector<Setting> entries;
+  if (is_empty()) return entries;
+  if (!is_map()) return Mistake(key() + " must hold \"key: value\" pairs");
+  std::set<std::string> seen;
+  for (const auto& pair : node_->value) {
+    const Setting entry(MakeNode(node_->file, pair.first.Mark(),
+                                 pair.first.Scalar(), pair.second));
+    if (!seen.insert(entry.key()).second) {
+      return entry.Mistake(Quoted(entry.key()) + " is given twice");
+    }
+    entries.push_back(entry);
+  }
+  return entries;
+}
+
+absl::StatusOr<std::vector<Setting>> Setting::List(
+    absl::string_view noun) const {
+  std::vector<Setting> items;
+  if (is_empty()) return items;
+  if (!node_->value.IsSequence()) {
+    return Mistake(absl::StrCat(key(), " must be a list: start each ", noun,
+                                " with \"- \""));
+  }
+  for (const YAML::Node& item : node_->value) {
+    items.push_back(Setting(
+        MakeNode(node_->file, item.Mark(), absl::StrCat("a ", noun), item)));
+  }
+  return items;
+}
+
+absl::StatusOr<std::vector<Setting>> Setting::OneOrMore() const {
+  if (is_empty()) return std::vector<Setting>();
+  if (!node_->value.IsSequence()) return std::vector{*this};
+  std::vector<Setting> items;
+  for (const YAML::Node& item : node_->value) {
+    items.push_back(Setting(MakeNode(node_->file, item.Mark(), key(), item)));
+  }
+  return items;
+}
+
+absl::StatusOr<std::string> Setting::Text() const {
+  if (!*this) return Mistake(Quoted(key()) + " is missing");
+  if (node_->value.IsScalar()) return node_->value.Scalar();
+  return Mistake(absl::StrCat(
+      Quoted(key()), " needs one value",
+      is_empty() ? "" : "; put it in quotes if it starts with [ or {"));
+}
+
+absl::StatusOr<bool> Setting::Bool() const {
+  ASSIGN_OR_RETURN(const std::string text, Text());
+  const std::string word =
+      absl::AsciiStrToLower(absl::StripAsciiWhitespace(text));
+  if (word == "true" || word == "yes" || word == "on") return true;
+  if (word == "false" || word == "no" || word == "off") return false;
+  return Mistake(absl::StrCat(Quoted(key()), " must be true or false, not ",
+                              Quoted(text)));
+}
+
+absl::StatusOr<double> Setting::Number(double least, double most) const {
+  ASSIGN_OR_RETURN(const std::string text, Text());
+  const std::string plain = absl::StrReplaceAll(text, {{"_", ""}});
+  absl::string_view digits = absl::StripAsciiWhitespace(plain);
+  const double divisor = absl::ConsumeSuffix(&digits, "%") ? 100 : 1;
+  double number = 0;
+  if (absl::SimpleAtod(digits, &number) && number / divisor >= least &&
+      number / divisor <= most) {
+    return number / divisor;
+  }
+  return Mistake(absl::StrCat(Quoted(key()), " must be a number from ", least,
+                              " to ", most, ", not ", Quoted(text)));
+}
+
+absl::StatusOr<int64_t> Setting::Integer(int64_t least, int64_t most) const {
+  ASSIGN_OR_RETURN(const std::string text, Text());
+  const absl::StatusOr<double> number =
+      Number(static_cast<double>(least), static_cast<double>(most));
+  if (number.ok() && *number == std::trunc(*number) &&
+      std::abs(*number) <= 0x1p53) {
+    return static_cast<int64_t>(*number);
+  }
+  return Mistake(absl::StrCat(Quoted(key()), " must be a whole number from ",
+                              least, " to ", most, ", not ", Quoted(text)));
+}
+
+absl::StatusOr<absl::Duration> Setting::Duration(absl::Duration least,
+                                                 absl::Duration most) const {
+  ASSIGN_OR_RETURN(const std::string text, Text());
+  const std::string tight = absl::StrReplaceAll(text, {{" ", ""}});
+  absl::StatusOr<absl::Duration> length = ParseLength(tight);
+  if (absl::Duration zero;
+      absl::ParseDuration(tight, &zero) && zero == absl::ZeroDuration()) {
+    length = zero;
+  }
+  if (length.ok() && *length >= least && *length <= most) return length;
+  return Mistake(absl::StrCat(
+      Quoted(key()), " must be a length of time from ",
+      absl::FormatDuration(least), " to ", absl::FormatDuration(most),
+      ", with its unit (ms, s, m, h or d), not ", Quoted(text)));
+}
+
+absl::StatusOr<size_t> Setting::Choice(
+    const std::vector<absl::string_view>& valid) const {
+  ASSIGN_OR_RETURN(const std::string text, Text());
+  const auto found = std::ranges::find(valid, absl::string_view(text));
+  if (found != valid.end()) return found - valid.begin();
+  return Mistake(UnknownChoice(key(), text, valid));
+}
+
+}  // namespace rdmascope
