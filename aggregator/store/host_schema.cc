@@ -15,6 +15,9 @@ namespace {
 // A thousand years: far from any real clock, and from overflow.
 constexpr int64_t kMaxMonotonicUs = int64_t{1} << 55;
 
+// Keeps a process's row small.
+constexpr size_t kMaxAhDetailBytes = 4096;
+
 template <typename... Parts>
 absl::Status Invalid(const Parts&... parts) {
   return absl::InvalidArgumentError(absl::StrCat(parts...));
@@ -89,8 +92,13 @@ absl::Status CheckLayout(const v1::Layout& layout) {
 absl::Status CheckSets(const v1::Schema& schema) {
   std::set<std::string> seen;
   for (v1::CounterSet set : schema.sets()) {
-    RETURN_IF_ERROR(
-        CheckIndex("schema.sets.device", set.device(), schema.devices_size()));
+    if (set.whole_host()) {
+      if (set.port() != 0) return Invalid("schema.sets.whole_host has a port");
+      set.clear_device();
+    } else {
+      RETURN_IF_ERROR(CheckIndex("schema.sets.device", set.device(),
+                                 schema.devices_size()));
+    }
     RETURN_IF_ERROR(
         CheckIndex("schema.sets.layout", set.layout(), schema.layouts_size()));
     RETURN_IF_ERROR(CheckText("schema.sets.tenant", set.tenant()));
@@ -100,7 +108,9 @@ absl::Status CheckSets(const v1::Schema& schema) {
       RETURN_IF_ERROR(CheckInterval("schema.sets.interval_ms",
                                     absl::Milliseconds(set.interval_ms())));
     }
+    if (set.start_us() < 0) return Invalid("schema.sets.start_us is negative");
     set.clear_interval_ms();
+    set.clear_start_us();
     if (!seen.insert(set.SerializeAsString()).second) {
       return Invalid("schema.sets has {", set.ShortDebugString(), "} twice");
     }
@@ -125,10 +135,30 @@ absl::Status CheckReadings(const HostSchema& schema, const v1::Batch& batch) {
         batch.offsets_us(i) > kMaxMonotonicUs) {
       return Invalid("one of batch.offsets_us is out of range");
     }
+    const Track& track = *schema.tracks[set];
+    if (batch.monotonic_us() + batch.offsets_us(i) < track.set.start_us()) {
+      return Invalid("a set of the scope ", Quoted(track.layout->scope()),
+                     " was read before its start_us");
+    }
   }
   if (batch.values_size() != values) {
     return Invalid("batch.values has ", batch.values_size(),
                    " entries, but its sets have ", values, " counters");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckAhDetail(const v1::AhDetail& detail) {
+  if (detail.ByteSizeLong() > kMaxAhDetailBytes) {
+    return Invalid("batch.processes.ah_detail has ", detail.ByteSizeLong(),
+                   " bytes; the limit is ", kMaxAhDetailBytes);
+  }
+  const v1::Histogram& ages = detail.age_seconds();
+  if (detail.has_age_seconds() &&
+      ages.counts_size() != ages.upper_bounds_size() + 1) {
+    return Invalid("batch.processes.ah_detail.age_seconds has ",
+                   ages.counts_size(), " counts for ", ages.upper_bounds_size(),
+                   " bounds");
   }
   return absl::OkStatus();
 }
@@ -142,6 +172,7 @@ absl::Status CheckProcesses(const HostSchema& schema, const v1::Batch& batch) {
     const v1::Process& process = usage.process();
     RETURN_IF_ERROR(CheckIndex("batch.processes.device", usage.device(),
                                schema.inventory->devices.size()));
+    RETURN_IF_ERROR(CheckAhDetail(usage.ah_detail()));
     RETURN_IF_ERROR(CheckText("batch.processes.command", process.command()));
     RETURN_IF_ERROR(CheckText("batch.processes.tenant", process.tenant()));
     RETURN_IF_ERROR(CheckText("batch.processes.job", process.job()));
@@ -169,7 +200,9 @@ absl::StatusOr<std::shared_ptr<const HostSchema>> HostSchema::Make(
   made->bytes = schema.SerializeAsString();
   for (const v1::CounterSet& set : schema.sets()) {
     made->tracks.push_back(interner.Share(
-        Track{made->inventory->host, made->inventory->devices[set.device()],
+        Track{made->inventory->host,
+              set.whole_host() ? interner.Device("")
+                               : made->inventory->devices[set.device()],
               layouts[set.layout()], set}));
   }
   return made;

@@ -46,6 +46,8 @@ void Observe(const v1::ProcessUsage& usage, UnixMs time, ProcessRow& row) {
   auto& seen = *row.mutable_observations();
   if (seen.empty() || time > Latest(row).unix_ms()) {
     *row.mutable_process() = usage.process();
+    row.clear_ah_detail();
+    if (usage.has_ah_detail()) *row.mutable_ah_detail() = usage.ah_detail();
   }
   Observation& added = *seen.Add();
   added.set_unix_ms(time);

@@ -13,6 +13,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "common/catalog/tables.h"
+#include "common/catalog/trace_scopes.h"
 #include "common/protocol.h"
 
 namespace rdmascope {
@@ -117,6 +118,23 @@ class Index {
   absl::flat_hash_set<absl::string_view> driver_scopes_;
 };
 
+// A point of a counter set sees part of what its port does, so it feeds no
+// signal.
+CounterInfo SetCounter(absl::string_view driver, absl::string_view name) {
+  if (name == "packets")
+    return {.kind = CounterKind::kCumulative, .unit = "packets"};
+  if (name == "bytes")
+    return {.kind = CounterKind::kCumulative, .unit = "bytes"};
+  const CounterInfo port = LookUpCounter(driver, scope::kPort, name);
+  return {.kind = port.kind, .bits = port.bits, .unit = port.unit};
+}
+
+// Whether it is one of the counts that each agent or kernel names for itself.
+bool IsEventCount(absl::string_view scope, absl::string_view name) {
+  return scope == scope::kCmEvents || (absl::StrContains(name, kBucketMark) &&
+                                       FindTraceScope(scope) != nullptr);
+}
+
 }  // namespace
 
 bool CounterInfo::IsSaturated(uint64_t value) const {
@@ -140,7 +158,12 @@ CounterInfo LookUpCounter(absl::string_view driver, absl::string_view scope,
   const bool own =
       index.IsDriverScope(scope) && index.drivers().contains(driver);
   const CounterInfo* info = index.Find(own ? driver : "", scope, name);
-  return info != nullptr ? *info : CounterInfo();
+  if (info != nullptr) return *info;
+  if (IsSetScope(scope)) return SetCounter(driver, name);
+  if (IsEventCount(scope, name)) {
+    return {.kind = CounterKind::kCumulative, .unit = "events"};
+  }
+  return {};
 }
 
 absl::string_view GuessDriver(std::span<const std::string> port_counters) {

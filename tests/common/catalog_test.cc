@@ -118,6 +118,23 @@ TEST(Catalog, FeedsResourceSignalsFromTenantsAlone) {
   }
 }
 
+TEST(Catalog, GivesACounterSetThePortsKindsAndNoSignal) {
+  const CounterInfo info = Info("mlx5", "set:qps/out_of_buffer");
+  EXPECT_EQ(info.kind, CounterKind::kCumulative);
+  EXPECT_EQ(info.bits, 32);
+  EXPECT_EQ(info.unit, "events");
+  EXPECT_EQ(info.signal, nullptr);
+  EXPECT_EQ(Info("rxe", "set:flows/bytes").unit, "bytes");
+  EXPECT_EQ(Info("rxe", "set:flows/packets").kind, CounterKind::kCumulative);
+  EXPECT_EQ(Info("mlx5", "set:qps/brand_new").kind, CounterKind::kUnknown);
+}
+
+TEST(Catalog, KnowsThatBucketsAndTracepointsCountUp) {
+  EXPECT_EQ(Info("", "cq_polls/latency_us<=8").kind, CounterKind::kCumulative);
+  EXPECT_EQ(Info("", "cm_events/icm_send_req").kind, CounterKind::kCumulative);
+  EXPECT_EQ(Info("", "ethtool/rx<=64").kind, CounterKind::kUnknown);
+}
+
 TEST(Catalog, GuessesADriverOnlyFromEvidence) {
   const auto guess = [](const std::vector<std::string>& names) {
     return GuessDriver(names);
