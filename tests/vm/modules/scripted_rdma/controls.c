@@ -5,6 +5,7 @@
  *   add                    write "NAME MODEL SERIAL" to plug a device in
  *   remove                 write "NAME" to unplug it
  *   NAME/fault             write "none", "fail" or "hang"; affects counter reads
+ *   NAME/burst             write "COMPLETIONS LATE" to drain a new kernel CQ
  *   NAME/SET/reads         how often the core has asked the driver for the set
  *   NAME/SET/COUNTER/value
  *   NAME/SET/COUNTER/rate  growth per second, from the present value on
@@ -77,6 +78,16 @@ static int fault_command(struct scripted_device *dev, const char *line)
 }
 DEFINE_COMMAND_FILE(fault_fops, fault_command);
 
+static int burst_command(struct scripted_device *dev, const char *line)
+{
+	int completions, late;
+
+	if (sscanf(line, "%d %d", &completions, &late) != 2 || completions < 0 || late < 0)
+		return -EINVAL;
+	return scripted_burst(dev, completions, late);
+}
+DEFINE_COMMAND_FILE(burst_fops, burst_command);
+
 static void add_set_controls(struct dentry *parent, const char *set_name,
 			     struct scripted_set *set, const struct scripted_names *names)
 {
@@ -119,6 +130,7 @@ static int plug(const char *name, const struct scripted_model *model, int serial
 	}
 	dev->controls = dir;
 	debugfs_create_file("fault", 0200, dir, dev, &fault_fops);
+	debugfs_create_file("burst", 0200, dir, dev, &burst_fops);
 	add_set_controls(dir, "port", &dev->port, &model->port);
 	add_set_controls(dir, "device", &dev->device, &model->device);
 	add_set_controls(dir, "pma", &dev->pma, &model->pma);

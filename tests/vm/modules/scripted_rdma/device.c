@@ -9,6 +9,7 @@
 #include "scripted_rdma.h"
 
 #define GUID_BASE 0x02005c0000000000ULL
+#define MAX_CQE (1 << 20)
 
 struct scripted_context {
 	struct ib_ucontext ibucontext;
@@ -89,6 +90,8 @@ static int create_cq(struct ib_cq *cq, const struct ib_cq_init_attr *attr,
 		     struct ib_udata *udata)
 #endif
 {
+	if (attr->cqe > MAX_CQE)
+		return -EINVAL;
 	cq->cqe = attr->cqe;
 	return 0;
 }
@@ -116,6 +119,8 @@ static const struct ib_device_ops device_ops = {
 	.dealloc_pd = accept_pd_change,
 	.create_cq = create_cq,
 	.destroy_cq = destroy_cq,
+	.poll_cq = scripted_poll_cq,
+	.req_notify_cq = scripted_arm_cq,
 
 	INIT_RDMA_OBJ_SIZE(ib_ucontext, scripted_context, ibucontext),
 	INIT_RDMA_OBJ_SIZE(ib_pd, scripted_pd, ibpd),

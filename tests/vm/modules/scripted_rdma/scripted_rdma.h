@@ -83,6 +83,11 @@ struct scripted_device *scripted_add(const char *name,
 				     const struct scripted_model *model, int serial);
 void scripted_remove(struct scripted_device *dev);
 
+/* bursts.c */
+int scripted_poll_cq(struct ib_cq *cq, int limit, struct ib_wc *wc);
+int scripted_arm_cq(struct ib_cq *cq, enum ib_cq_notify_flags flags);
+int scripted_burst(struct scripted_device *dev, int completions, int late);
+
 /* counters.c */
 void scripted_set_counter_ops(struct scripted_device *dev);
 void scripted_set_fault(struct scripted_device *dev, enum scripted_fault fault);
