@@ -3,6 +3,7 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <utility>
@@ -30,9 +31,12 @@ constexpr char kUsage[] =
 
 absl::StatusOr<Collector::Options> CollectorOptions(
     const AgentSettings& settings) {
+  const auto resolver = std::make_shared<ProcessResolver>(settings.tenants);
+  const OwnerLookup look_up_owner =
+      std::bind_front(&ProcessResolver::ResolveTraced, resolver);
   const ProcessLookup look_up =
-      [resolver = std::make_shared<ProcessResolver>(settings.tenants)](
-          uint32_t thread, absl::Duration now) -> std::optional<v1::Process> {
+      [resolver](uint32_t thread,
+                 absl::Duration now) -> std::optional<v1::Process> {
     absl::StatusOr<v1::Process> process = resolver->Resolve(thread, now);
     if (!process.ok()) return std::nullopt;
     return *std::move(process);
@@ -40,7 +44,9 @@ absl::StatusOr<Collector::Options> CollectorOptions(
   ASSIGN_OR_RETURN(std::vector<Source> sources,
                    MakeSources({.enabled = settings.sources,
                                 .look_up_process = look_up,
-                                .device_timeout = settings.device_timeout}));
+                                .look_up_owner = look_up_owner,
+                                .device_timeout = settings.device_timeout,
+                                .once = settings.render_once != nullptr}));
   return Collector::Options{.sysfs_root = settings.sysfs_root,
                             .exclusions = {settings.excluded_devices},
                             .sources = std::move(sources),

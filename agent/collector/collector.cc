@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ctime>
+#include <iterator>
 #include <utility>
 
 #include "absl/algorithm/container.h"
@@ -9,22 +10,15 @@
 namespace rdmascope {
 namespace {
 
-bool HasReading(const DeviceSnapshot& device, uint32_t port,
-                absl::string_view scope) {
-  return absl::c_any_of(device.readings, [&](const Reading& reading) {
-    return reading.port == port && reading.scope == scope;
-  });
-}
-
 // Whether all that the problem says is lost was read after all.
 bool IsRecovered(const v1::Problem& problem, const DeviceSnapshot& device) {
   if (problem.scope().empty() || !problem.counter().empty()) return false;
   if (problem.port() != 0) {
-    return HasReading(device, problem.port(), problem.scope());
+    return HasReading(device.readings, problem.port(), problem.scope());
   }
   return !device.device.ports().empty() &&
          absl::c_all_of(device.device.ports(), [&](const v1::Port& port) {
-           return HasReading(device, port.number(), problem.scope());
+           return HasReading(device.readings, port.number(), problem.scope());
          });
 }
 
@@ -54,6 +48,10 @@ Collector::Collector(Options options)
       discovery_(options_.sysfs_root, options_.exclusions,
                  options_.look_up_process) {
   for (const Source& source : *sources_) {
+    if (source.open_host != nullptr) {
+      host_workers_.try_emplace(snapshot_.sources.size(), source,
+                                options_.clock, options_.find_device_index);
+    }
     v1::SourceStatus& status = snapshot_.sources.emplace_back();
     status.set_source(source.name);
     status.mutable_scopes()->Add(source.scopes.begin(), source.scopes.end());
@@ -67,6 +65,8 @@ Collector::~Collector() {
 }
 
 const Snapshot& Collector::Collect(absl::Time now) {
+  const absl::Duration grace =
+      last_census_time_ ? absl::ZeroDuration() : options_.start_up_time;
   const Tick tick = NextTick();
   snapshot_.time = now;
   snapshot_.monotonic_time = tick.monotonic_time;
@@ -82,6 +82,7 @@ const Snapshot& Collector::Collect(absl::Time now) {
     workers_.try_emplace(device.id, sources_, options_.clock)
         .first->second.Start(device, tick);
   }
+  for (auto& [source, worker] : host_workers_) worker.Start(devices, tick);
 
   const DeviceWorker::Deadline deadline = Deadline();
   snapshot_.devices.resize(workers_.size());
@@ -92,6 +93,15 @@ const Snapshot& Collector::Collect(absl::Time now) {
     ++index;
   }
   Summarise();
+
+  snapshot_.host_readings.clear();
+  for (auto& [source, worker] : host_workers_) {
+    HostOutcome outcome =
+        worker.Finish(deadline + absl::ToChronoNanoseconds(grace));
+    const bool failed = outcome.failed;
+    AddHostOutcome(std::move(outcome), snapshot_.sources[source]);
+    Conclude((*sources_)[source], failed, snapshot_.sources[source]);
+  }
   return snapshot_;
 }
 
@@ -128,15 +138,32 @@ void Collector::Summarise() {
       }
     }
     if (failed_everywhere) MergeAlikeProblems(status);
-    // No source can read a device that was not found.
-    for (v1::Problem problem : discovery_.problems()) {
-      problem.set_scope(source.main_scope);
-      *status.add_problems() = std::move(problem);
-    }
-    status.set_state(failed_everywhere           ? v1::SOURCE_STATE_UNAVAILABLE
-                     : status.problems().empty() ? v1::SOURCE_STATE_WORKING
-                                                 : v1::SOURCE_STATE_DEGRADED);
+    Conclude(source, failed_everywhere, status);
   }
+}
+
+void Collector::AddHostOutcome(HostOutcome outcome, v1::SourceStatus& status) {
+  const auto append = [](std::vector<Reading>& from, std::vector<Reading>& to) {
+    std::ranges::move(from, std::back_inserter(to));
+  };
+  append(outcome.host_readings, snapshot_.host_readings);
+  for (DeviceSnapshot& device : snapshot_.devices) {
+    append(outcome.device_readings[device.device.id()], device.readings);
+  }
+  status.mutable_problems()->Assign(outcome.problems.begin(),
+                                    outcome.problems.end());
+}
+
+void Collector::Conclude(const Source& source, bool failed,
+                         v1::SourceStatus& status) const {
+  // No source can read a device that was not found.
+  for (v1::Problem problem : discovery_.problems()) {
+    problem.set_scope(source.main_scope);
+    *status.add_problems() = std::move(problem);
+  }
+  status.set_state(failed                      ? v1::SOURCE_STATE_UNAVAILABLE
+                   : status.problems().empty() ? v1::SOURCE_STATE_WORKING
+                                               : v1::SOURCE_STATE_DEGRADED);
 }
 
 }  // namespace rdmascope

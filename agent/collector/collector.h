@@ -10,6 +10,7 @@
 #include "absl/time/time.h"
 #include "agent/collector/device_worker.h"
 #include "agent/collector/discovery.h"
+#include "agent/collector/host_worker.h"
 #include "agent/snapshot.h"
 #include "agent/sources/source.h"
 
@@ -33,7 +34,10 @@ class Collector {
     // How long Collect() waits for a device. It does not wait again for one
     // that is still busy from an earlier call.
     absl::Duration device_timeout = absl::Seconds(5);
+    // How much longer the first Collect() waits for a host-wide source.
+    absl::Duration start_up_time;
     MonotonicClock clock = TimeSinceBoot;
+    DeviceIndexLookup find_device_index = FindDeviceIndex;
   };
 
   explicit Collector(Options options);
@@ -50,12 +54,17 @@ class Collector {
   Tick NextTick();
   DeviceWorker::Deadline Deadline() const;
   void Summarise();
+  void AddHostOutcome(HostOutcome outcome, v1::SourceStatus& status);
+  void Conclude(const Source& source, bool failed,
+                v1::SourceStatus& status) const;
 
   const Options options_;
   const std::shared_ptr<const std::vector<Source>> sources_;
   Discovery discovery_;
   // By device id.
   std::map<std::string, DeviceWorker> workers_;
+  // By the index of their source.
+  std::map<size_t, HostWorker> host_workers_;
   std::optional<absl::Duration> last_census_time_;
   Snapshot snapshot_;
   // For each device of the snapshot, for each source.

@@ -52,6 +52,14 @@ void Identify(const FoundDevice& found, v1::Device& device) {
 
 }  // namespace
 
+bool HasReading(const std::vector<Reading>& readings, uint32_t port,
+                absl::string_view scope) {
+  return absl::c_any_of(readings, [&](const Reading& reading) {
+    return reading.port == port && reading.scope == scope &&
+           reading.tenant.empty() && reading.instance.empty();
+  });
+}
+
 // Owned by both the worker and its thread, as either may outlive the other.
 class DeviceWorker::Shared final : public DeviceReport,
                                    public std::enable_shared_from_this<Shared> {
@@ -135,9 +143,7 @@ class DeviceWorker::Shared final : public DeviceReport,
   absl::Duration Now() const override { return clock_(); }
 
   bool Has(uint32_t port, absl::string_view scope) const override {
-    return absl::c_any_of(readings_, [&](const Reading& reading) {
-      return reading.port == port && reading.scope == scope;
-    });
+    return HasReading(readings_, port, scope);
   }
 
   void Add(Reading reading) override {
@@ -203,7 +209,7 @@ class DeviceWorker::Shared final : public DeviceReport,
         reading_source_ = i;
       }
       if (!address.in_kernel && !source.reads_plain_files) {
-        Fail("--sysfs_root is a tree of plain files, unknown to the kernel");
+        Fail(kOnlyPlainFiles);
         continue;
       }
       if (readers_[i] == nullptr) readers_[i] = source.open(address);

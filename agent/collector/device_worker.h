@@ -16,6 +16,11 @@ namespace rdmascope {
 // Gives CLOCK_BOOTTIME, or stands in for it. Thread-safe.
 using MonotonicClock = std::function<absl::Duration()>;
 
+// Whether a scope's own reading is there. One with an owner or an instance is
+// just a part of its scope.
+bool HasReading(const std::vector<Reading>& readings, uint32_t port,
+                absl::string_view scope);
+
 // How one source fared on one device.
 struct SourceOutcome {
   std::vector<v1::Problem> problems;

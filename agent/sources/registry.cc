@@ -27,6 +27,7 @@ absl::StatusOr<std::vector<Source>> MakeSources(const SourceOptions& options) {
     names.push_back(source.name);
     if (!absl::c_linear_search(options.enabled, source.name)) {
       source.open = nullptr;
+      source.open_host = nullptr;
     }
   }
   for (const std::string& name : options.enabled) {

@@ -6,6 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "agent/sources/host_reader.h"
 #include "agent/sources/resources/census.h"
 #include "agent/sources/source.h"
 
@@ -15,7 +16,10 @@ struct SourceOptions {
   // --sources. Empty for all.
   std::vector<std::string> enabled;
   ProcessLookup look_up_process;
+  OwnerLookup look_up_owner;
   absl::Duration device_timeout;
+  // For --once, which has no use for a source that counts from its own start.
+  bool once = false;
 };
 
 // Every source, whether on or off, in the order in which they read a device.

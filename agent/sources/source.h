@@ -51,7 +51,8 @@ class DeviceReport {
   // The time to stamp a reading with.
   virtual absl::Duration Now() const = 0;
 
-  // Whether an earlier source took this reading in this tick.
+  // Whether an earlier source took this reading in this tick. Those with an
+  // owner or an instance are not meant.
   virtual bool Has(uint32_t port, absl::string_view scope) const = 0;
   virtual void Add(Reading reading) = 0;
   virtual void SetCensus(std::shared_ptr<const ResourceCensus> census) = 0;
@@ -76,6 +77,12 @@ class DeviceReader {
   virtual void Read(const Tick& tick, DeviceReport& report) = 0;
 };
 
+class HostReader;
+
+// Why a source that needs the kernel fails on a tree of plain files.
+inline constexpr char kOnlyPlainFiles[] =
+    "--sysfs_root is a tree of plain files, unknown to the kernel";
+
 struct Source {
   // As in --sources.
   std::string name;
@@ -88,6 +95,9 @@ struct Source {
   // source touches nothing before the first call, so that it costs nothing on
   // a host without RDMA.
   std::function<std::unique_ptr<DeviceReader>(const DeviceAddress&)> open;
+  // In place of `open`, for a source that reads the whole host at once: see
+  // host_reader.h.
+  std::function<std::unique_ptr<HostReader>()> open_host;
 };
 
 }  // namespace rdmascope

@@ -1,5 +1,9 @@
 #include "agent/tenants/process_resolver.h"
 
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
 #include <filesystem>
 #include <map>
 #include <mutex>
@@ -9,6 +13,7 @@
 
 #include "absl/strings/str_split.h"
 #include "agent/tenants/cgroup.h"
+#include "agent/tenants/cgroup_paths.h"
 #include "agent/tenants/procfs.h"
 #include "common/proto_time.h"
 #include "common/protocol.h"
@@ -22,6 +27,21 @@ namespace {
 // One census asks about a process once for each device. Nothing is kept for
 // longer, as pids are reused and processes move between cgroups.
 constexpr absl::Duration kCacheLife = absl::Seconds(1);
+
+// How long a traced process is remembered after it was last asked about, and
+// how many are.
+constexpr absl::Duration kTracedLife = absl::Minutes(10);
+constexpr size_t kMaxTraced = 4096;
+
+// All but the cgroups. The start time is rounded as /proc rounds it.
+ProcEntry EntryOf(const traced_owner& owner) {
+  return {
+      .pid = owner.tgid,
+      .uid = std::to_string(owner.uid),
+      .command = {owner.command, strnlen(owner.command, sizeof(owner.command))},
+      .start_after_boot = absl::Floor(absl::Nanoseconds(owner.start_ns),
+                                      absl::Seconds(1) / sysconf(_SC_CLK_TCK))};
+}
 
 struct Pod {
   std::string name_space;
@@ -59,7 +79,8 @@ class ProcessResolver::Impl {
  public:
   explicit Impl(Options options)
       : options_(std::move(options)),
-        boot_time_(ReadBootTime(options_.proc_root, options_.state_dir)) {}
+        boot_time_(ReadBootTime(options_.proc_root, options_.state_dir)),
+        cgroup_paths_(options_.cgroup_root) {}
 
   absl::StatusOr<v1::Process> Resolve(uint32_t id, absl::Duration now) {
     if (std::optional<v1::Process> known = Recall(id, now))
@@ -68,10 +89,46 @@ class ProcessResolver::Impl {
     ASSIGN_OR_RETURN(const ProcEntry entry,
                      ReadProcEntry(options_.proc_root, id));
     const std::lock_guard lock(mutex_);
-    return cache_.processes[id] = Describe(entry);
+    return cache_.processes[id] = Describe(entry, GatherFacts(entry));
+  }
+
+  v1::Process ResolveTraced(const traced_owner& owner, absl::Duration now) {
+    ProcEntry entry = EntryOf(owner);
+    const TracedKey key = {entry.pid, entry.start_after_boot};
+    if (std::optional<v1::Process> known = RecallTraced(key, now))
+      return *std::move(known);
+    const absl::StatusOr<ProcEntry> running =
+        ReadProcEntry(options_.proc_root, owner.tgid);
+
+    const std::lock_guard lock(mutex_);
+    // Also for one that runs: the cgroup may be gone when next it is needed.
+    const std::optional<std::string> cgroup =
+        cgroup_paths_.Find(owner.cgroup_id, now);
+    if (traced_.size() >= kMaxTraced) ForgetOlderHalf();
+    const auto [place, added] = traced_.try_emplace(key);
+    Traced& traced = place->second;
+    traced.last_asked = now;
+    if (running.ok() &&
+        TracedKey(running->pid, running->start_after_boot) == key) {
+      traced.process = Describe(*running, GatherFacts(*running));
+    } else if (added) {
+      if (cgroup) entry.cgroups = "0::" + *cgroup;
+      ProcessFacts facts = GatherFacts(entry);
+      if (!cgroup) facts.tenant = kUnknownTenant;
+      traced.process = Describe(entry, facts);
+    }
+    return traced.process;
   }
 
  private:
+  // A pid and a start time.
+  using TracedKey = std::pair<uint32_t, absl::Duration>;
+
+  struct Traced {
+    v1::Process process;
+    absl::Duration last_asked;
+  };
+
   struct Cache {
     absl::Duration since = -absl::InfiniteDuration();
     std::map<uint32_t, v1::Process> processes;
@@ -81,10 +138,41 @@ class ProcessResolver::Impl {
 
   std::optional<v1::Process> Recall(uint32_t id, absl::Duration now) {
     const std::lock_guard lock(mutex_);
-    if (now - cache_.since >= kCacheLife) cache_ = {.since = now};
+    AgeCache(now);
     const auto found = cache_.processes.find(id);
     if (found == cache_.processes.end()) return std::nullopt;
     return found->second;
+  }
+
+  std::optional<v1::Process> RecallTraced(const TracedKey& key,
+                                          absl::Duration now) {
+    const std::lock_guard lock(mutex_);
+    AgeCache(now);
+    const auto found = traced_.find(key);
+    if (found == traced_.end() ||
+        now - found->second.last_asked >= kCacheLife) {
+      return std::nullopt;
+    }
+    return found->second.process;
+  }
+
+  void AgeCache(absl::Duration now) {
+    if (now - cache_.since < kCacheLife) return;
+    cache_ = {.since = now};
+    std::erase_if(traced_, [&](const auto& entry) {
+      return now - entry.second.last_asked > kTracedLife;
+    });
+  }
+
+  void ForgetOlderHalf() {
+    std::vector<std::pair<absl::Duration, TracedKey>> by_age;
+    by_age.reserve(traced_.size());
+    for (const auto& [key, traced] : traced_) {
+      by_age.emplace_back(traced.last_asked, key);
+    }
+    std::ranges::sort(by_age);
+    by_age.resize(by_age.size() / 2);
+    for (const auto& [time, key] : by_age) traced_.erase(key);
   }
 
   std::string UserName(const std::string& uid) {
@@ -122,8 +210,7 @@ class ProcessResolver::Impl {
     return facts;
   }
 
-  v1::Process Describe(const ProcEntry& entry) {
-    const ProcessFacts facts = GatherFacts(entry);
+  v1::Process Describe(const ProcEntry& entry, const ProcessFacts& facts) {
     std::string tenant =
         options_.host_tenant.empty() ? facts.tenant : options_.host_tenant;
     std::string job = facts.job;
@@ -144,7 +231,10 @@ class ProcessResolver::Impl {
   const Options options_;
   const std::optional<absl::Time> boot_time_;
   std::mutex mutex_;
-  Cache cache_;  // Guarded by mutex_.
+  // Guarded by mutex_.
+  Cache cache_;
+  CgroupPaths cgroup_paths_;
+  std::map<TracedKey, Traced> traced_;
 };
 
 ProcessResolver::ProcessResolver(Options options)
@@ -155,6 +245,14 @@ ProcessResolver::~ProcessResolver() = default;
 absl::StatusOr<v1::Process> ProcessResolver::Resolve(
     uint32_t id, absl::Duration monotonic_now) {
   return impl_->Resolve(id, monotonic_now);
+}
+
+v1::Process ProcessResolver::ResolveTraced(const traced_owner& owner,
+                                           absl::Duration monotonic_now) {
+  if (owner.tgid != 0) return impl_->ResolveTraced(owner, monotonic_now);
+  v1::Process kernel;
+  kernel.set_tenant(kKernelTenant);
+  return kernel;
 }
 
 }  // namespace rdmascope

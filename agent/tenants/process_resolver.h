@@ -8,6 +8,7 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "agent/tenants/tenant_rules.h"
+#include "agent/traced_owner.h"
 #include "rdmascope/v1/host.pb.h"
 
 namespace rdmascope {
@@ -17,6 +18,7 @@ class ProcessResolver {
  public:
   struct Options {
     std::string proc_root = "/proc";
+    std::string cgroup_root = "/sys/fs/cgroup";
     std::string pod_log_dir = "/var/log/pods";
     std::string passwd_file = "/etc/passwd";
     // If set, the boot time is kept here, so that start times stay the same
@@ -36,6 +38,12 @@ class ProcessResolver {
   // ended or is hidden. `monotonic_now` ages the caches.
   absl::StatusOr<v1::Process> Resolve(uint32_t id,
                                       absl::Duration monotonic_now);
+
+  // The same for a process that the kernel recorded before `monotonic_now`. If
+  // it has ended, it is whose it was when last asked about, else whose its
+  // cgroup is, else kUnknownTenant's. All zeros are kKernelTenant.
+  v1::Process ResolveTraced(const traced_owner& owner,
+                            absl::Duration monotonic_now);
 
  private:
   class Impl;

@@ -56,6 +56,8 @@ class Nldev {
                                     const DeviceAddress& address,
                                     absl::string_view node_guid);
 
+  uint32_t index() const { return index_; }
+
   // The kernel's enum rdma_driver_id. Makes the kernel load ib_uverbs.
   absl::StatusOr<uint32_t> DriverId();
 
