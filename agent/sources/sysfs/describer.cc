@@ -4,8 +4,10 @@
 #include <optional>
 #include <set>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "agent/sources/drivers.h"
+#include "agent/sources/os/ip_address.h"
 #include "common/text.h"
 
 namespace rdmascope {
@@ -25,6 +27,32 @@ std::set<uint32_t> PortNumbers(const std::string& ports_path) {
     }
   }
   return numbers;
+}
+
+// A RoCE v2 GID is an address of the port's interface or of one stacked on it.
+// The kernel answers from its own copy of the table, which it fills from the
+// front, so a long run of empty entries is taken for the end.
+std::set<std::string> RoceAddresses(const std::string& port_path) {
+  constexpr int kLongestGap = 16;
+  constexpr size_t kMaxAddresses = 64;
+  std::set<std::string> addresses;
+  for (int index = 0, gap = 0;
+       gap < kLongestGap && addresses.size() < kMaxAddresses; ++index) {
+    const std::string type =
+        ReadAttribute(absl::StrCat(port_path, "/gid_attrs/types/", index));
+    gap = type.empty() ? gap + 1 : 0;
+    if (type != "RoCE v2") continue;
+    const std::string gid =
+        ReadAttribute(absl::StrCat(port_path, "/gids/", index));
+    in6_addr address;
+    if (inet_pton(AF_INET6, gid.c_str(), &address) != 1 ||
+        IN6_IS_ADDR_UNSPECIFIED(&address) || IN6_IS_ADDR_LINKLOCAL(&address)) {
+      continue;
+    }
+    const std::string name = IpAddressName(address);
+    if (!absl::StartsWith(name, "169.254.")) addresses.insert(name);
+  }
+  return addresses;
 }
 
 }  // namespace
@@ -61,6 +89,9 @@ void Describer::Survey(DeviceReport& report) {
     port.set_number(number);
     port.set_link_layer(
         attribute(absl::StrCat("ports/", number, "/link_layer")));
+    const std::set<std::string> addresses =
+        RoceAddresses(absl::StrCat(ports_.path(), "/", number));
+    port.mutable_addresses()->Add(addresses.begin(), addresses.end());
     netdevs_.emplace_back(
         absl::StrCat(ports_.path(), "/", number, "/gid_attrs/ndevs/0"));
   }

@@ -71,6 +71,24 @@ TEST(Collector, ReadsEveryDirectoryOfCountersUnderItsScope) {
             (Counters{{"rej", 3}}));
 }
 
+TEST(Collector, TakesAPortsAddressesFromItsRoceV2Gids) {
+  FakeHost host;
+  host.AddPort("mlx5_0", 1, "Ethernet");
+  const auto add_gid = [&](int index, const char* type, const char* gid) {
+    host.Write(absl::StrCat("mlx5_0/ports/1/gid_attrs/types/", index), type);
+    host.Write(absl::StrCat("mlx5_0/ports/1/gids/", index), gid);
+  };
+  add_gid(0, "IB/RoCE v1", "0200:5c00:0001:0000:0000:0000:0000:0000");
+  add_gid(1, "RoCE v2", "fe80:0000:0000:0000:0000:5cff:fe00:0001");
+  add_gid(2, "RoCE v2", "0000:0000:0000:0000:0000:ffff:c612:0001");
+  add_gid(3, "RoCE v2", "0000:0000:0000:0000:0000:ffff:a9fe:0001");
+  add_gid(4, "RoCE v2", "0000:0000:0000:0000:0000:0000:0000:0000");
+  add_gid(5, "RoCE v2", "not a GID");
+  add_gid(12, "RoCE v2", "2001:0db8:0000:0000:0000:0000:0000:0007");
+  EXPECT_THAT(DeviceNamed(host.Collect(), "mlx5_0").device.ports(0).addresses(),
+              ElementsAre("198.18.0.1", "2001:db8::7"));
+}
+
 TEST(Collector, FollowsFilesRewrittenReplacedAddedAndRemoved) {
   FakeHost host;
   host.AddPort("mlx5_0");
