@@ -1,6 +1,7 @@
 add_subdirectory(store)
 add_subdirectory(ingest)
 add_subdirectory(query)
+add_subdirectory(incidents)
 add_subdirectory(diagnosis)
 add_subdirectory(server)
 

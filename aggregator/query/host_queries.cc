@@ -15,9 +15,6 @@ namespace {
 
 constexpr absl::Duration kUsualWindow = absl::Minutes(5);
 
-// Keeps a response under the 4 MiB that gRPC clients take by default.
-constexpr size_t kMaxPageBytes = size_t{3} << 20;
-
 bool AnyScope(absl::string_view) { return true; }
 
 v1::HostSummary Summarise(const HostView& view) {
@@ -149,11 +146,6 @@ absl::StatusOr<v1::ListHostsResponse> ListHosts(
     return absl::OkStatus();
   }));
 
-  size_t bytes = 0;
-  page.Limit(std::max<size_t>(
-      1, std::ranges::count_if(hosts, [&](const auto& entry) {
-        return (bytes += entry.second.ByteSizeLong()) <= kMaxPageBytes;
-      })));
   v1::ListHostsResponse response;
   response.set_next_page_token(page.Fill(hosts, *response.mutable_hosts()));
   *response.mutable_coverage() = scan.coverage().Finish();

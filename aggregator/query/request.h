@@ -105,14 +105,21 @@ class Page {
   std::string Fill(Map& items,
                    google::protobuf::RepeatedPtrField<Message>& out) const {
     auto item = resumed_ ? items.upper_bound(last_) : items.begin();
+    size_t bytes = 0;
     for (size_t taken = 0; item != items.end(); ++item, ++taken) {
-      if (taken == size_) return Token(std::prev(item)->first);
+      bytes += item->second.ByteSizeLong();
+      if (taken == size_ || (taken > 0 && bytes > kMaxBytes)) {
+        return Token(std::prev(item)->first);
+      }
       *out.Add() = std::move(item->second);
     }
     return "";
   }
 
  private:
+  // Keeps a response under the 4 MiB that gRPC clients take by default.
+  static constexpr size_t kMaxBytes = size_t{3} << 20;
+
   absl::Status Resume(const google::protobuf::Message& request,
                       const std::string& token);
   std::string Token(const std::string& last) const;

@@ -28,6 +28,21 @@ inline void PutVarint(uint64_t value, std::string& out) {
   return false;
 }
 
+// The low `bytes` of `value`, so that keys sort by it.
+inline std::string BigEndian(uint64_t value, size_t bytes) {
+  std::string out(bytes, '\0');
+  for (size_t i = bytes; i-- > 0; value >>= 8) {
+    out[i] = static_cast<char>(value);
+  }
+  return out;
+}
+
+inline uint64_t FromBigEndian(absl::string_view bytes) {
+  uint64_t value = 0;
+  for (const char byte : bytes) value = value << 8 | static_cast<uint8_t>(byte);
+  return value;
+}
+
 // Makes a two's complement number small if it is near zero.
 inline uint64_t ZigZag(uint64_t value) {
   return (value << 1) ^ (0 - (value >> 63));

@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "aggregator/store/keys.h"
 #include "common/status_macros.h"
+#include "common/text.h"
 #include "rocksdb/cache.h"
 #include "rocksdb/db.h"
 #include "rocksdb/listener.h"
@@ -172,6 +173,20 @@ rocksdb::ColumnFamilyHandle* Database::FamilyOf(absl::string_view key) const {
   return key.front() == keys::kJournal ? journal_.get() : data_.get();
 }
 
+absl::Status Database::CheckFormat(absl::string_view version) {
+  ASSIGN_OR_RETURN(const std::optional<std::string> stored,
+                   Get(keys::kFormatVersion));
+  if (stored == version) return absl::OkStatus();
+  if (stored) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("its format is version ", Quoted(*stored),
+                     ", and this build reads version ", version));
+  }
+  Changes changes(*this);
+  changes.Put(keys::kFormatVersion, version);
+  return Write(changes, Durability::kSynced);
+}
+
 absl::Status Database::Write(Changes& changes, Durability durability) {
   rocksdb::WriteOptions options;
   options.sync = durability == Durability::kSynced;
@@ -195,15 +210,29 @@ absl::Status Database::ForEach(
     char first_byte,
     const std::function<absl::Status(absl::string_view, absl::string_view)>&
         visit) const {
-  const absl::string_view prefix(&first_byte, 1);
+  return ForRange(std::string(1, first_byte),
+                  std::string(1, static_cast<char>(first_byte + 1)),
+                  [&](absl::string_view key,
+                      absl::string_view value) -> absl::StatusOr<bool> {
+                    RETURN_IF_ERROR(visit(key, value));
+                    return true;
+                  });
+}
+
+absl::Status Database::ForRange(
+    absl::string_view begin, absl::string_view end,
+    const std::function<absl::StatusOr<bool>(absl::string_view,
+                                             absl::string_view)>& visit) const {
+  const rocksdb::Slice bound = ToSlice(end);
   rocksdb::ReadOptions options;
   options.fill_cache = false;
+  options.iterate_upper_bound = &bound;
   const std::unique_ptr<rocksdb::Iterator> entry(
-      db_->NewIterator(options, FamilyOf(prefix)));
-  for (entry->Seek(ToSlice(prefix));
-       entry->Valid() && entry->key().starts_with(ToSlice(prefix));
-       entry->Next()) {
-    RETURN_IF_ERROR(visit(ToView(entry->key()), ToView(entry->value())));
+      db_->NewIterator(options, FamilyOf(begin)));
+  for (entry->Seek(ToSlice(begin)); entry->Valid(); entry->Next()) {
+    ASSIGN_OR_RETURN(const bool go_on,
+                     visit(ToView(entry->key()), ToView(entry->value())));
+    if (!go_on) break;
   }
   return ToStatus(entry->status());
 }

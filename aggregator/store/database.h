@@ -1,4 +1,4 @@
-// The store's one seam to RocksDB.
+// The aggregator's one seam to RocksDB.
 
 #ifndef RDMASCOPE_AGGREGATOR_STORE_DATABASE_H_
 #define RDMASCOPE_AGGREGATOR_STORE_DATABASE_H_
@@ -23,8 +23,9 @@ class WriteBatch;
 
 namespace rdmascope {
 
-// An ordered map on disk. Journal keys, which are large and short-lived, go to
-// a column family of their own. Thread-safe; it must outlive what it returns.
+// An ordered map on disk. Keys that start with 'J' are the journal's: large and
+// short-lived, they go to a column family of their own. Thread-safe; it must
+// outlive what it returns.
 class Database {
  public:
   // Changes that are applied together or not at all.
@@ -71,6 +72,9 @@ class Database {
   static absl::StatusOr<std::unique_ptr<Database>> Open(const std::string& dir);
   ~Database();
 
+  // Marks a new database with `version`, and refuses one that has another.
+  absl::Status CheckFormat(absl::string_view version);
+
   // Applies `changes` and empties them.
   absl::Status Write(Changes& changes, Durability durability);
 
@@ -81,6 +85,13 @@ class Database {
       char first_byte,
       const std::function<absl::Status(absl::string_view key,
                                        absl::string_view value)>& visit) const;
+
+  // Visits the keys from `begin` up to but excluding `end`, in order, until an
+  // error or false.
+  absl::Status ForRange(
+      absl::string_view begin, absl::string_view end,
+      const std::function<absl::StatusOr<bool>(
+          absl::string_view key, absl::string_view value)>& visit) const;
 
   Snapshot TakeSnapshot() const;
 

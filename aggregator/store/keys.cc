@@ -4,23 +4,6 @@
 #include "aggregator/store/coding.h"
 
 namespace rdmascope::keys {
-namespace {
-
-std::string BigEndian(uint64_t value, size_t bytes) {
-  std::string out(bytes, '\0');
-  for (size_t i = bytes; i-- > 0; value >>= 8) {
-    out[i] = static_cast<char>(value);
-  }
-  return out;
-}
-
-uint64_t FromBigEndian(absl::string_view bytes) {
-  uint64_t value = 0;
-  for (const char byte : bytes) value = value << 8 | static_cast<uint8_t>(byte);
-  return value;
-}
-
-}  // namespace
 
 std::string Host(absl::string_view host_id) {
   return absl::StrCat(std::string(1, kHosts), host_id);

@@ -24,20 +24,6 @@ constexpr absl::Duration kMaxClockLead = absl::Minutes(10);
 
 constexpr size_t kMaxRefusedHosts = 100;
 
-absl::Status CheckFormat(Database& database) {
-  ASSIGN_OR_RETURN(const std::optional<std::string> version,
-                   database.Get(keys::kFormatVersion));
-  if (version == kFormatVersion) return absl::OkStatus();
-  if (version) {
-    return absl::FailedPreconditionError(
-        absl::StrCat("its format is version ", Quoted(*version),
-                     ", and this build reads version ", kFormatVersion));
-  }
-  Database::Changes changes(database);
-  changes.Put(keys::kFormatVersion, kFormatVersion);
-  return database.Write(changes, Database::Durability::kSynced);
-}
-
 absl::StatusOr<UnixMs> ReadCut(const Database& database, const char* key) {
   ASSIGN_OR_RETURN(const std::optional<std::string> text, database.Get(key));
   UnixMs time = 0;
@@ -98,7 +84,7 @@ absl::StatusOr<std::unique_ptr<Store>> Store::Open(StoreOptions options) {
 }
 
 absl::Status Store::Recover() {
-  RETURN_IF_ERROR(CheckFormat(*database_));
+  RETURN_IF_ERROR(database_->CheckFormat(kFormatVersion));
   ASSIGN_OR_RETURN(age_cut_, ReadCut(*database_, keys::kAgeCut));
   ASSIGN_OR_RETURN(size_cut_, ReadCut(*database_, keys::kSizeCut));
   RETURN_IF_ERROR(database_->ForEach(

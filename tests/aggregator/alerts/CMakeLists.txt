@@ -1,0 +1,1 @@
+rdmascope_test(alerts_test SOURCES incident_log_test.cc DEPS incidents)
