@@ -62,20 +62,30 @@ std::string MetricName(const SignalInfo& signal) {
                       signal.kind == CounterKind::kGauge ? "" : "_total");
 }
 
-void AddCounters(const v1::DeviceReport& report, Exposition& out) {
-  const v1::Device& device = report.device();
+// Not "job" and "instance", which Prometheus sets itself.
+template <typename Row>
+Labels PlaceOf(const v1::Device& device, const Row& row) {
+  return {{"device", device.name()},
+          {"port", PortLabel(row.port())},
+          {"tenant", row.tenant()},
+          {"tenant_job", row.job()},
+          {"counter_instance", row.instance()}};
+}
+
+// `report` is the device's, or the host's with an empty `device`.
+template <typename Report>
+void AddCounters(const v1::Device& device, const Report& report,
+                 Exposition& out) {
   for (const v1::SignalReport& signal : report.signals()) {
     if (!signal.has_value()) continue;
     const SignalInfo& info = *FindSignal(signal.name());
-    out.Add(MetricName(info), info.description,
-            {{"device", device.name()}, {"port", PortLabel(signal.port())}},
+    out.Add(MetricName(info), info.description, PlaceOf(device, signal),
             FormatNumber(signal.value()));
   }
   for (const v1::CounterReport& counter : report.counters()) {
-    const Labels labels = {{"device", device.name()},
-                           {"port", PortLabel(counter.port())},
-                           {"scope", counter.scope()},
-                           {"counter", counter.name()}};
+    Labels labels = PlaceOf(device, counter);
+    labels.emplace_back("scope", counter.scope());
+    labels.emplace_back("counter", counter.name());
     const CounterKind kind =
         LookUpCounter(device.driver(), counter.scope(), counter.name()).kind;
     if (counter.saturated()) {
@@ -109,6 +119,29 @@ void AddResources(const std::string& metric, absl::string_view help,
   }
 }
 
+void AddAhDetail(const v1::Device& device, const v1::OwnerReport& owner,
+                 Exposition& out) {
+  const v1::Process& process = owner.process();
+  const v1::AhDetail& detail = owner.ah_detail();
+  const Labels labels = {
+      {"device", device.name()},
+      {"tenant", process.tenant()},
+      {"tenant_job", process.job()},
+      {"pid", process.pid() == 0 ? "" : absl::StrCat(process.pid())},
+      {"command", process.command()}};
+  if (detail.has_oldest_age()) {
+    out.Add("rdma_process_ah_oldest_age_seconds",
+            "The age of a process's oldest AH: a lower bound if that is older "
+            "than the tracing.",
+            labels, detail.oldest_age().seconds());
+  }
+  if (detail.has_distinct_destinations()) {
+    out.Add("rdma_process_ah_destinations",
+            "Distinct known destinations of a process's live AHs.", labels,
+            detail.distinct_destinations());
+  }
+}
+
 void AddDevice(const v1::DeviceReport& report, Exposition& out) {
   const v1::Device& device = report.device();
   out.Add("rdma_device_info", "An RDMA device.",
@@ -117,7 +150,7 @@ void AddDevice(const v1::DeviceReport& report, Exposition& out) {
            {"firmware", device.firmware_version()},
            {"pci_address", device.pci_address()}},
           1);
-  AddCounters(report, out);
+  AddCounters(device, report, out);
   for (const auto& [type, limit] : std::map<std::string, uint64_t>(
            device.limits().begin(), device.limits().end())) {
     out.Add("rdma_device_resource_limit",
@@ -126,8 +159,16 @@ void AddDevice(const v1::DeviceReport& report, Exposition& out) {
   }
   AddResources("rdma_device_resources", "Live verbs objects of all owners.",
                {{"device", device.name()}}, report.resources(), out);
+  if (report.resources().has_ah_slots()) {
+    out.Add("rdma_device_address_handles",
+            "Distinct AH numbers in use on an EFA device: what runs out at its "
+            "limit for AHs.",
+            {{"device", device.name()}}, report.resources().ah_slots());
+  }
+  for (const v1::OwnerReport& owner : report.owners()) {
+    AddAhDetail(device, owner, out);
+  }
   for (const v1::JobReport& job : report.jobs()) {
-    // Not "job", which Prometheus sets itself.
     AddResources("rdma_resources", "Live verbs objects of one tenant's job.",
                  {{"device", device.name()},
                   {"tenant", job.tenant()},
@@ -144,6 +185,7 @@ std::string RenderPrometheus(const v1::Host& host, const Snapshot& snapshot) {
   out.Add("rdma_devices", "RDMA devices found.", {}, report.devices_size());
   for (const v1::DeviceReport& device : report.devices())
     AddDevice(device, out);
+  AddCounters(v1::Device(), report, out);
   for (const v1::SourceStatus& source : report.sources()) {
     out.Add("rdma_source_state", "How well a source of readings works.",
             {{"source", source.source()}, {"state", StateName(source.state())}},

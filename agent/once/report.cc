@@ -13,6 +13,7 @@
 #include "absl/strings/strip.h"
 #include "agent/job_totals.h"
 #include "common/catalog/catalog.h"
+#include "common/catalog/trace_scopes.h"
 #include "common/proto_time.h"
 #include "common/text.h"
 
@@ -33,19 +34,34 @@ struct SignalSum {
   }
 };
 
-void AddReadings(const DeviceSnapshot& snapshot, v1::DeviceReport& report) {
-  const v1::Device& device = snapshot.device;
-  std::vector<Reading> readings = snapshot.readings;
+template <typename Row>
+void SetOwner(const std::string& tenant, const std::string& job,
+              const std::string& instance, Row& row) {
+  row.set_tenant(tenant);
+  row.set_job(job);
+  row.set_instance(instance);
+}
+
+// `report` is the device's, or the host's with an empty `device`.
+template <typename Report>
+void AddReadings(const v1::Device& device, std::vector<Reading> readings,
+                 Report& report) {
   std::ranges::sort(readings, {}, [](const Reading& reading) {
-    return std::tie(reading.port, reading.scope);
+    return std::tie(reading.port, reading.scope, reading.tenant, reading.job,
+                    reading.instance);
   });
 
   // The signals are one array, so their addresses keep the catalogue's order.
-  std::map<std::pair<uint32_t, const SignalInfo*>, SignalSum> sums;
+  std::map<std::tuple<uint32_t, const SignalInfo*, std::string, std::string,
+                      std::string>,
+           SignalSum>
+      sums;
   for (const Reading& reading : readings) {
     // What a device with one port counts, that port counts.
     const uint32_t signal_port =
-        device.ports_size() == 1 ? device.ports(0).number() : reading.port;
+        device.ports_size() == 1 && FindTraceScope(reading.scope) == nullptr
+            ? device.ports(0).number()
+            : reading.port;
     for (size_t i = 0; i < reading.values.size(); ++i) {
       const std::string& name = (*reading.names)[i];
       const CounterInfo info =
@@ -57,15 +73,20 @@ void AddReadings(const DeviceSnapshot& snapshot, v1::DeviceReport& report) {
       counter.set_value(reading.values[i]);
       counter.set_unit(std::string(info.unit));
       counter.set_saturated(info.IsSaturated(reading.values[i]));
-      if (info.signal != nullptr)
-        sums[{signal_port, info.signal}].Add(info, reading.values[i]);
+      SetOwner(reading.tenant, reading.job, reading.instance, counter);
+      if (info.signal == nullptr) continue;
+      sums[{signal_port, info.signal, reading.tenant, reading.job,
+            reading.instance}]
+          .Add(info, reading.values[i]);
     }
   }
   for (const auto& [key, sum] : sums) {
+    const auto& [port, info, tenant, job, instance] = key;
     v1::SignalReport& signal = *report.add_signals();
-    signal.set_port(key.first);
-    signal.set_name(std::string(key.second->name));
-    signal.set_unit(std::string(key.second->unit));
+    signal.set_port(port);
+    signal.set_name(std::string(info->name));
+    signal.set_unit(std::string(info->unit));
+    SetOwner(tenant, job, instance, signal);
     signal.set_saturated(sum.saturated);
     if (!sum.saturated) signal.set_value(sum.value);
   }
@@ -84,6 +105,7 @@ void AddCensus(const ResourceCensus& census, v1::DeviceReport& report) {
     *row.mutable_process() = owner.process;
     row.mutable_process()->set_tenant(TenantOf(owner));
     *row.mutable_counts() = owner.counts;
+    if (owner.ah_detail) *row.mutable_ah_detail() = *owner.ah_detail;
   }
 }
 
@@ -98,9 +120,10 @@ v1::HostReport MakeReport(const v1::Host& host, const Snapshot& snapshot) {
   for (const DeviceSnapshot& device : snapshot.devices) {
     v1::DeviceReport& entry = *report.add_devices();
     *entry.mutable_device() = device.device;
-    AddReadings(device, entry);
+    AddReadings(device.device, device.readings, entry);
     if (device.resources != nullptr) AddCensus(*device.resources, entry);
   }
+  AddReadings(v1::Device(), snapshot.host_readings, report);
   return report;
 }
 

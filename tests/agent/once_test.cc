@@ -85,23 +85,6 @@ TEST_F(Once, LeavesOutWhatIsUnknownOrSaturated) {
   EXPECT_THAT(text, Not(HasSubstr(R"(type="cq")")));
 }
 
-TEST_F(Once, PassesPromtoolWithEverySignal) {
-  REQUIRE_OR_SKIP(IsOnPath("promtool"), "promtool");
-  for (const CatalogEntry& entry : CatalogEntries()) {
-    if (entry.info.signal == nullptr || entry.scope == "resources") continue;
-    DeviceSnapshot& device = snapshot_.devices.emplace_back();
-    device.device.set_name(std::to_string(snapshot_.devices.size()));
-    device.device.set_driver(std::string(entry.driver));
-    device.readings = {
-        MakeReading(1, std::string(entry.scope),
-                    {{absl::StrReplaceAll(entry.name, {{"#", "0"}}), 1}})};
-  }
-  const TempDir dir;
-  Subprocess promtool({"sh", "-c", "promtool check metrics < \"$0\"",
-                       dir.Write("metrics", Render("prometheus"))});
-  EXPECT_EQ(promtool.Wait(), 0) << promtool.out() << promtool.err();
-}
-
 TEST_F(Once, KeepsCountersExactInJson) {
   v1::HostReport report;
   ASSERT_TRUE(
@@ -129,6 +112,88 @@ TEST_F(Once, ShowsPeopleWhatIsUnknownAndWhy) {
   EXPECT_THAT(text, ContainsRegex(R"(\(total\) +~7 +2 +\?)"));
   EXPECT_THAT(text, HasSubstr("sysfs: degraded\n    mana_0 port 1 status/rate: "
                               "Invalid argument\n"));
+}
+
+class OnceWithTracing : public Once {
+ protected:
+  OnceWithTracing() {
+    const auto owned = [](Reading reading, const char* instance) {
+      reading.tenant = "red";
+      reading.job = "train";
+      reading.instance = instance;
+      return reading;
+    };
+    ResourceCensus census =
+        *MakeCensus("ah: 100 ah_method: AH_METHOD_EXACT ah_slots: 10",
+                    {{"pid: 7 command: 'app' tenant: 'red' job: 'train'",
+                      "ah: 100 ah_method: AH_METHOD_EXACT ah_slots: 10"}});
+    census.owners[0].ah_detail = ParseProto<v1::AhDetail>(
+        "creates: 40 destroys: 5 failures {key: 'ENOMEM' value: 3} "
+        "oldest_age {seconds: 90} older_than_tracing: 65 "
+        "distinct_destinations: 10");
+    snapshot_.devices.push_back(
+        {ParseProto<v1::Device>("name: 'efa_0' driver: 'efa' ports {number: 1} "
+                                "limits {key: 'ah' value: 64}"),
+         {owned(MakeReading(0, "ah_errors", {{"failures", 3}}), "ENOMEM"),
+          owned(MakeReading(0, "ah_errors", {{"failures", 2}}), "EINVAL"),
+          owned(MakeReading(1, "set:qps", {{"tx_bytes", 77}}), "qp 5")},
+         std::make_shared<ResourceCensus>(census)});
+    snapshot_.host_readings = {
+        MakeReading(0, "cm_events", {{"cm_send_req", 6}})};
+  }
+};
+
+TEST_F(OnceWithTracing, KeepsOwnersAndInstancesApartForPrometheus) {
+  const std::string text = Render("prometheus");
+  for (
+      const char* line :
+      {R"(rdma_device_address_handles{device="efa_0"} 10)",
+       R"(rdma_ah_failures_total{device="efa_0",tenant="red",tenant_job="train",counter_instance="ENOMEM"} 3)",
+       R"(rdma_raw_total{device="efa_0",port="1",tenant="red",tenant_job="train",counter_instance="qp 5",scope="set:qps",counter="tx_bytes"} 77)",
+       R"(rdma_raw_total{scope="cm_events",counter="cm_send_req"} 6)",
+       R"(rdma_process_ah_destinations{device="efa_0",tenant="red",tenant_job="train",pid="7",command="app"} 10)"}) {
+    EXPECT_THAT(text, HasSubstr(std::string("\n") + line + "\n"));
+  }
+  EXPECT_THAT(text, Not(HasSubstr(R"(rdma_tx_bytes_total{device="efa_0")")));
+  EXPECT_THAT(text, Not(HasSubstr(R"(address_handles{device="mlx5_0")")));
+}
+
+TEST_F(OnceWithTracing, ShowsAhDetailInTheTableAndJson) {
+  const std::string text = Render("table");
+  for (const char* line : {"all +ah_failures +3 +calls +red +train +ENOMEM\n",
+                           "red +train +7 +app +40 +5 +>=1m30s +10 +ENOMEM 3\n",
+                           R"(Whole host.*cm_events/cm_send_req +6)"}) {
+    EXPECT_THAT(text, ContainsRegex(line));
+  }
+  const size_t heading = text.find("AH_SLOTS");
+  EXPECT_GT(heading, text.find("Device efa_0"));
+  const size_t column = heading - text.rfind('\n', heading);
+  EXPECT_EQ(text.substr(text.find("\n  (limit)", heading) + column, 3), "64\n");
+
+  v1::HostReport report;
+  ASSERT_TRUE(
+      google::protobuf::util::JsonStringToMessage(Render("json"), &report)
+          .ok());
+  EXPECT_EQ(report.devices(2).owners(0).ah_detail().older_than_tracing(), 65);
+  EXPECT_EQ(report.devices(2).counters(0).instance(), "EINVAL");
+  EXPECT_EQ(report.counters(0).value(), 6);
+}
+
+TEST_F(OnceWithTracing, PassesPromtoolWithEverySignal) {
+  REQUIRE_OR_SKIP(IsOnPath("promtool"), "promtool");
+  for (const CatalogEntry& entry : CatalogEntries()) {
+    if (entry.info.signal == nullptr || entry.scope == "resources") continue;
+    DeviceSnapshot& device = snapshot_.devices.emplace_back();
+    device.device.set_name(std::to_string(snapshot_.devices.size()));
+    device.device.set_driver(std::string(entry.driver));
+    device.readings = {
+        MakeReading(1, std::string(entry.scope),
+                    {{absl::StrReplaceAll(entry.name, {{"#", "0"}}), 1}})};
+  }
+  const TempDir dir;
+  Subprocess promtool({"sh", "-c", "promtool check metrics < \"$0\"",
+                       dir.Write("metrics", Render("prometheus"))});
+  EXPECT_EQ(promtool.Wait(), 0) << promtool.out() << promtool.err();
 }
 
 TEST_F(Once, SaysThatThereIsNoDevice) {
