@@ -1,3 +1,4 @@
 rdmascope_library(diagnosis
-  SOURCES cnp_storms.cc leaks.cc rising_floor.cc storm_tracker.cc
+  SOURCES ah_shortages.cc cnp_storms.cc leak_sites.cc leaks.cc rising_floor.cc
+    storm_tracker.cc
   DEPS query)

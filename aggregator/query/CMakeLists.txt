@@ -1,6 +1,6 @@
 rdmascope_library(query
   SOURCES arithmetic.cc census.cc coverage.cc device_users.cc evaluator.cc
-    fleet_scan.cc grouping.cc host_queries.cc host_view.cc measure.cc
-    range_queries.cc request.cc resource_usage.cc series.cc service_queries.cc
-    step_sums.cc
-  DEPS catalog store)
+    fleet_scan.cc grouping.cc histogram_sum.cc host_queries.cc host_view.cc
+    measure.cc range_queries.cc request.cc resource_usage.cc series.cc
+    service_queries.cc step_sums.cc trace_counts.cc trace_summary.cc watch.cc
+  DEPS catalog proto_trace store)

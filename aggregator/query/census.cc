@@ -69,9 +69,40 @@ void AddProcesses(const HostHistory& history,
     const Observation& last = **(later - 1);
     const bool unchanged = later != seen.end() && SameCounts(last, **later);
     process.read_time = unchanged ? time : last.unix_ms();
+    for (const store::v1::ProcessRow* row : rows) {
+      if (row->has_ah_detail() &&
+          last.counts().ah_method() == v1::AH_METHOD_EXACT &&
+          std::ranges::count(row->observations(), last.unix_ms(),
+                             &Observation::unix_ms) > 0) {
+        process.ah_detail = &row->ah_detail();
+      }
+    }
     seen.erase(later, seen.end());
     holding->second.processes.push_back(std::move(process));
   }
+}
+
+absl::Status AddCgroups(const HostView& view, Census& census) {
+  for (const Series& series : view.series()) {
+    if (series.scope() != scope::kCgroup ||
+        series.device_id() != census.track->device->id()) {
+      continue;
+    }
+    ASSIGN_OR_RETURN(const auto samples,
+                     series.Read({census.time, view.window().end}));
+    if (samples.empty()) continue;
+    Census::Cgroup& cgroup =
+        census.cgroups[{series.set().tenant(), series.set().job()}];
+    if (series.name() == "max_objects") cgroup.max_objects = samples[0].value;
+    if (series.name() == "objects") {
+      cgroup.objects = samples[0].value;
+      cgroup.series = &series;
+    }
+  }
+  std::erase_if(census.cgroups, [](const auto& entry) {
+    return entry.second.series == nullptr || !entry.second.max_objects;
+  });
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -129,6 +160,7 @@ absl::StatusOr<std::vector<Census>> LastCensuses(const HostView& view) {
     std::erase_if(census.holdings, [](const auto& holding) {
       return HoldsNothing(holding.second.counts);
     });
+    RETURN_IF_ERROR(AddCgroups(view, census));
     list.push_back(std::move(census));
   }
   return list;

@@ -4,6 +4,7 @@
 #define RDMASCOPE_AGGREGATOR_QUERY_CENSUS_H_
 
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -22,6 +23,9 @@ struct ProcessHistory {
   std::vector<const store::v1::Observation*> observations;
   // When the last of them is known to have held.
   UnixMs read_time = 0;
+  // The last in the census's block of history, so it may be from later. Null if
+  // AHs were not traced.
+  const v1::AhDetail* ah_detail = nullptr;
 
   const v1::ResourceCounts& counts() const {
     return observations.back()->counts();
@@ -45,11 +49,20 @@ struct Census {
     }
   };
 
+  // The tightest rdma cgroup over a job.
+  struct Cgroup {
+    uint64_t objects = 0;
+    std::optional<uint64_t> max_objects;
+    const Series* series = nullptr;  // That of `objects`.
+  };
+
   const Track* track = nullptr;  // For the device and labels at the time.
   UnixMs time = 0;
   Holding total;  // Without processes.
   // All who hold something, whatever the filter's tenants and jobs.
   std::map<User, Holding> holdings;
+  // Of the jobs under a limit, if the scan read the scope "cgroup".
+  std::map<User, Cgroup> cgroups;
 };
 
 // What the scan must have read.

@@ -6,8 +6,10 @@
 #include <vector>
 
 #include "absl/strings/str_join.h"
+#include "aggregator/query/watch.h"
 #include "aggregator/query/wording.h"
 #include "aggregator/store/store.h"
+#include "common/catalog/trace_scopes.h"
 #include "common/protocol.h"
 #include "common/resource_types.h"
 #include "common/text.h"
@@ -25,22 +27,23 @@ Function Either(Function a, Function b) {
   };
 }
 
-bool IsDown(const v1::SourceStatus& source) {
-  return source.state() == v1::SOURCE_STATE_UNAVAILABLE ||
-         source.state() == v1::SOURCE_STATE_DISABLED;
+// A source that does not say what it reads, unless it is one with no set to
+// read.
+bool MayReadAnything(const v1::SourceStatus& source) {
+  return source.source() != kSetsSource && ScopesOf(source).empty();
 }
 
 // Whether `source` reads a scope that is needed, and that no working one reads.
 bool HasNoStandIn(const v1::SourceStatus& source, const Inventory& inventory,
                   const Needs& needs) {
-  const auto has_stand_in = [&](const std::string& scope) {
+  const auto has_stand_in = [&](absl::string_view scope) {
     return std::ranges::any_of(inventory.sources, [&](const auto& other) {
       return &other != &source && !IsDown(other) &&
-             std::ranges::count(other.scopes(), scope) > 0;
+             std::ranges::count(ScopesOf(other), scope) > 0;
     });
   };
-  return source.scopes().empty() ||
-         std::ranges::any_of(source.scopes(), [&](const std::string& scope) {
+  return MayReadAnything(source) ||
+         std::ranges::any_of(ScopesOf(source), [&](absl::string_view scope) {
            return needs.scope(scope) && !has_stand_in(scope);
          });
 }
@@ -56,8 +59,8 @@ bool Matters(const v1::Problem& problem, const v1::SourceStatus& source,
     driver = device->driver();
   }
   if (problem.scope().empty()) {
-    return source.scopes().empty() ||
-           std::ranges::any_of(source.scopes(), needs.scope);
+    return MayReadAnything(source) ||
+           std::ranges::any_of(ScopesOf(source), needs.scope);
   }
   absl::string_view counter = problem.counter();
   if (problem.scope() == scope::kResources) {
@@ -88,7 +91,8 @@ std::vector<v1::Problem> Blindness(const v1::SourceStatus& source,
   return problems;
 }
 
-std::string Summary(const v1::Coverage& coverage) {
+std::string Summary(const v1::Coverage& coverage,
+                    const std::vector<std::string>& remarks) {
   if (coverage.hosts_asked() == 0) {
     return "No host was in the fleet, and matched the filter, in this window.";
   }
@@ -109,6 +113,7 @@ std::string Summary(const v1::Coverage& coverage) {
   if (coverage.counter_resets() > 0) {
     parts.push_back(Count(coverage.counter_resets(), "counter reset"));
   }
+  parts.insert(parts.end(), remarks.begin(), remarks.end());
   if (!coverage.warnings().empty()) parts.emplace_back("see the warnings");
   return absl::StrCat(absl::StrJoin(parts, "; "), ".");
 }
@@ -220,6 +225,28 @@ void CoverageBuilder::AddIntervals(std::span<const Interval> intervals) {
   coverage_.set_counters_saturated(coverage_.counters_saturated() + saturated);
 }
 
+void CoverageBuilder::AddMissingReadings(const HostView& view,
+                                         const Series& series,
+                                         std::span<const Interval> intervals) {
+  if (std::ranges::any_of(intervals, [&](const Interval& interval) {
+        return interval.spans_gap && window_.Contains(interval.end);
+      })) {
+    AddMissingReadings(view, series);
+  }
+}
+
+void CoverageBuilder::AddMissingReadings(const HostView& view,
+                                         const Series& series) {
+  const std::string& device = view.DeviceName(series.device_id());
+  AddGap(view,
+         absl::StrCat("readings of ", series.counter(),
+                      device.empty() ? "" : " on ", device, " are missing"));
+}
+
+void CoverageBuilder::Remark(std::string remark) {
+  remarks_.push_back(std::move(remark));
+}
+
 void CoverageBuilder::Warn(std::string warning) {
   coverage_.add_warnings(std::move(warning));
 }
@@ -231,7 +258,7 @@ v1::Coverage CoverageBuilder::Finish() const {
       coverage.hosts_silent() == 0 && coverage.hosts_with_gaps() == 0 &&
       coverage.hosts_blind() == 0 && coverage.counters_saturated() == 0 &&
       coverage.warnings().empty());
-  coverage.set_summary(Summary(coverage));
+  coverage.set_summary(Summary(coverage, remarks_));
   return coverage;
 }
 

@@ -4,6 +4,7 @@
 #include <functional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "aggregator/query/arithmetic.h"
 #include "aggregator/query/host_view.h"
@@ -41,6 +42,14 @@ class CoverageBuilder {
   // For each counter whose increase was taken.
   void AddIntervals(std::span<const Interval> intervals);
 
+  // Adds a gap if a counter's intervals show one in the window.
+  void AddMissingReadings(const HostView& view, const Series& series,
+                          std::span<const Interval> intervals);
+  // Adds one in any case.
+  void AddMissingReadings(const HostView& view, const Series& series);
+
+  // Goes in the summary, and leaves the answer complete.
+  void Remark(std::string remark);
   // A warning also makes the answer incomplete.
   void Warn(std::string warning);
 
@@ -53,6 +62,7 @@ class CoverageBuilder {
   UnixMs horizon_;
   std::string last_host_with_gap_;
   bool warned_of_clones_ = false;
+  std::vector<std::string> remarks_;
   v1::Coverage coverage_;
 };
 

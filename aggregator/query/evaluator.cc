@@ -15,7 +15,7 @@ constexpr absl::string_view kFunctions[] = {"rate", "increase", "gauge"};
 
 constexpr absl::string_view kUsualGroups[] = {"host", "device", "port"};
 constexpr absl::string_view kValidGroups[] = {
-    "host", "device", "port", "driver", "tenant", "job", "fleet"};
+    "host", "device", "port", "driver", "tenant", "job", "instance", "fleet"};
 
 // One counter's intervals in one step, and the groups that they went to.
 class Tally {
@@ -38,7 +38,9 @@ class Tally {
     known_seconds_ += part * interval.seconds;
     Portion& portion = portions_[group];
     portion.overlapping = portion.overlapping.value_or(0) + part * increase;
-    if (step.Contains(interval.end)) {
+    // The time in which a set was not listed may be many steps long.
+    if (step.Contains(interval.end) ||
+        (interval.increase == 0 && interval.track->set.start_us() != 0)) {
       portion.ended = portion.ended.value_or(0) + increase;
     }
   }
@@ -108,8 +110,9 @@ class Evaluator::Placer {
     const bool wanted =
         view_.WantsLabels(*track_->host) && WantsAny(view_, users);
     if (!wanted) return nullptr;
-    const Member member{view_, *track_->host, *track_->device, series_.port(),
-                        users};
+    const Member member{view_,           *track_->host,
+                        *track_->device, series_.port(),
+                        users,           series_.set().instance()};
     const std::string key = evaluator_.grouping_.Key(member);
     if (evaluator_.page_ != nullptr && evaluator_.page_->Passed(key)) {
       return nullptr;
@@ -185,7 +188,11 @@ absl::StatusOr<v1::Coverage> Evaluator::Run(const QueryContext& context,
   page_ = page;
   Needs needs = measure_.Required();
   if (grouping_.HasOwners() || FiltersOwners(filter)) {
-    needs.Include(DeviceUsers::Required());
+    Needs users = DeviceUsers::Required();
+    // Traces name their own owners. The counters still tell a tenant with no
+    // events from a mistyped one.
+    if (measure_.traced()) users.scope = nullptr;
+    needs.Include(users);
   }
   FleetScan scan(context, filter, steps_.window());
   RETURN_IF_ERROR(scan.Run(needs, [&](const HostView& view) {
@@ -225,6 +232,7 @@ absl::Status Evaluator::AddHost(const HostView& view,
   for (const Feed& feed : feeds) {
     RETURN_IF_ERROR(
         Adopt(feed.series.name(), feed.counter.kind, feed.counter.unit));
+    if (feed.witness && grouping_.Has("instance")) continue;
     Placer placer(*this, view, feed.series, users ? &*users : nullptr);
     if (function_ == Function::kGauge) {
       feed.Report(view, {}, coverage);
@@ -304,8 +312,9 @@ void Evaluator::AddLevels(const Feed& feed, bool host_active, Placer& placer) {
       share.value = static_cast<double>(sample->value) * feed.counter.scale;
       share.partial = feed.counter.IsSaturated(sample->value);
     } else if (last ? feed.ending == Feed::kLapsed
-                    : sample->value != 0 ||
-                          feed.series.scope() != scope::kResources) {
+                    : !feed.watch &&
+                          (sample->value != 0 ||
+                           feed.series.scope() != scope::kResources)) {
       share.partial = true;
     } else {
       continue;

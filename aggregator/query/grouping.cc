@@ -28,6 +28,7 @@ std::string Value(const std::string& name, const Member& member) {
   if (name == "driver") return member.device.driver();
   if (name == "tenant") return JoinUsers(member.users, &User::tenant);
   if (name == "job") return JoinUsers(member.users, &User::job);
+  if (name == "instance") return std::string(member.instance);
   if (absl::StartsWith(name, kLabelPrefix)) {
     const auto& labels = member.host.labels();
     const auto label = labels.find(name.substr(kLabelPrefix.size()));

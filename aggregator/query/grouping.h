@@ -21,6 +21,7 @@ struct Member {
   const v1::Device& device;
   uint32_t port = 0;
   const Users& users;
+  absl::string_view instance;
 };
 
 // A request's group_by.

@@ -7,6 +7,7 @@
 #include "aggregator/query/device_users.h"
 #include "aggregator/query/fleet_scan.h"
 #include "aggregator/query/queries.h"
+#include "aggregator/query/watch.h"
 #include "aggregator/store/store.h"
 #include "common/text.h"
 
@@ -91,7 +92,7 @@ std::optional<double> MeanRate(const std::vector<Interval>& intervals,
 }
 
 absl::Status AddCounter(const HostView& view, const Series& series,
-                        CoverageBuilder& coverage,
+                        Watches& watches, CoverageBuilder& coverage,
                         v1::GetHostResponse& response) {
   ASSIGN_OR_RETURN(const auto samples, series.Read(view.range()));
   if (samples.empty() || !view.window().Contains(samples.back().time)) {
@@ -113,7 +114,7 @@ absl::Status AddCounter(const HostView& view, const Series& series,
     counter.set_signal(std::string(info.signal->name));
   counter.set_saturated(info.IsSaturated(samples.back().value));
   if (CountsUp(info.kind)) {
-    const std::vector<Interval> intervals = Intervals(samples, info);
+    const std::vector<Interval> intervals = watches.Intervals(series, samples);
     coverage.AddIntervals(intervals);
     if (const auto rate = MeanRate(intervals, view.window())) {
       counter.set_rate(*rate);
@@ -177,8 +178,9 @@ absl::StatusOr<v1::GetHostResponse> GetHost(const QueryContext& context,
     const HostView view(host, window, filter);
     *response.mutable_summary() = Summarise(view);
     if (view.Asked()) coverage.AddHost(view, needs);
+    Watches watches(view);
     for (const Series& series : view.series()) {
-      RETURN_IF_ERROR(AddCounter(view, series, coverage, response));
+      RETURN_IF_ERROR(AddCounter(view, series, watches, coverage, response));
     }
     return absl::OkStatus();
   }));

@@ -208,4 +208,8 @@ bool HostView::WantsOwner(const std::string& tenant,
   return Allows(filter_.tenants(), tenant) && Allows(filter_.jobs(), job);
 }
 
+bool HostView::WantsInstance(const std::string& instance) const {
+  return Allows(filter_.instances(), instance);
+}
+
 }  // namespace rdmascope

@@ -62,6 +62,9 @@ class HostView {
   // The stretches that speak for the window, by their start.
   const std::vector<const Presence*>& presence() const { return in_window_; }
 
+  // Those before the window too.
+  const std::vector<const Presence*>& stretches() const { return stretches_; }
+
   // Whether it missed part of the window, after `horizon`, and came back.
   bool HasGap(UnixMs horizon) const;
 
@@ -82,6 +85,8 @@ class HostView {
   bool WantsLabels(const v1::Host& host) const;
   // The filter's tenants and jobs.
   bool WantsOwner(const std::string& tenant, const std::string& job) const;
+  // The filter's instances.
+  bool WantsInstance(const std::string& instance) const;
 
  private:
   bool Matches(const Inventory& inventory) const;

@@ -4,6 +4,7 @@
 #include <set>
 #include <utility>
 
+#include "common/catalog/trace_scopes.h"
 #include "common/text.h"
 
 namespace rdmascope {
@@ -16,9 +17,26 @@ bool SamePlace(const Series& a, const Series& b) {
          a.set().tenant() == b.set().tenant() && a.set().job() == b.set().job();
 }
 
-TimeRange Span(const std::vector<Sample>& samples) {
-  const auto [first, last] = std::ranges::minmax(samples, {}, &Sample::time);
-  return {first.time, last.time};
+// When a feed speaks for its place. A count does so across its gaps, whose
+// increase it knows; a level does not.
+void AddSpans(const Feed& feed, std::vector<TimeRange>& spans) {
+  if (feed.counter.kind != CounterKind::kGauge) {
+    const auto [first, last] =
+        std::ranges::minmax(feed.samples, {}, &Sample::time);
+    spans.push_back({first.time, last.time});
+    return;
+  }
+  const Sample* before = nullptr;
+  for (const Sample& sample : feed.samples) {
+    if (before != nullptr && sample.time >= before->time &&
+        (sample.after_skip ||
+         sample.time - before->time <= before->track->max_gap_ms())) {
+      spans.back().last = sample.time;
+    } else {
+      spans.push_back({sample.time, sample.time});
+    }
+    before = &sample;
+  }
 }
 
 Feed::Ending EndingOf(const Feed& feed, const HostView& view) {
@@ -27,11 +45,13 @@ Feed::Ending EndingOf(const Feed& feed, const HostView& view) {
       feed.outranked,
       [&](const TimeRange& better) { return better.last >= last.time; });
   if (succeeded || view.state() == v1::HOST_STATE_DEPARTED) return Feed::kOver;
+  if (feed.watch) return view.FellSilent() ? Feed::kLapsed : Feed::kAwaited;
   if (view.window().end - last.time <= last.track->max_gap_ms()) {
     return Feed::kAwaited;
   }
   // An owner that a live agent no longer lists holds nothing.
-  const bool released = feed.series.scope() == scope::kResources &&
+  const bool released = (feed.series.scope() == scope::kResources ||
+                         feed.series.scope() == scope::kCgroup) &&
                         (last.value == 0 || !view.FellSilent());
   return released ? Feed::kOver : Feed::kLapsed;
 }
@@ -39,10 +59,10 @@ Feed::Ending EndingOf(const Feed& feed, const HostView& view) {
 absl::Status CheckUnambiguous(const Series& series,
                               const std::vector<Feed>& others) {
   for (const Feed& other : others) {
-    if (other.series.scope() == series.scope() ||
-        other.series.device_id() != series.device_id()) {
-      continue;
-    }
+    const bool same_device = other.series.device_id() == series.device_id() ||
+                             other.series.device_id().empty() ||
+                             series.device_id().empty();
+    if (other.series.scope() == series.scope() || !same_device) continue;
     return BadField("counter", "one device has ", Quoted(series.name()),
                     " in several scopes; name one, such as ",
                     Quoted(other.series.counter()), " or ",
@@ -54,7 +74,8 @@ absl::Status CheckUnambiguous(const Series& series,
 }  // namespace
 
 std::vector<Interval> Feed::OwnIntervals() const {
-  std::vector<Interval> intervals = Intervals(samples, counter);
+  std::vector<Interval> intervals =
+      watch ? watch->Intervals(samples, counter) : Intervals(samples, counter);
   for (const TimeRange& better : outranked) {
     std::erase_if(intervals, [&](const Interval& interval) {
       return interval.end > better.first && interval.start < better.last;
@@ -73,15 +94,10 @@ bool Feed::CountsAt(UnixMs time) const {
 void Feed::Report(const HostView& view, std::span<const Interval> intervals,
                   CoverageBuilder& coverage) const {
   coverage.AddIntervals(intervals);
-  const bool missing =
-      (ending == kLapsed && !view.FellSilent()) ||
-      std::ranges::any_of(intervals, [&](const Interval& interval) {
-        return interval.spans_gap && view.window().Contains(interval.end);
-      });
-  if (!missing) return;
-  coverage.AddGap(
-      view, absl::StrCat("readings of ", series.counter(), " on ",
-                         view.DeviceName(series.device_id()), " are missing"));
+  coverage.AddMissingReadings(view, series, intervals);
+  if (ending == kLapsed && !view.FellSilent()) {
+    coverage.AddMissingReadings(view, series);
+  }
 }
 
 std::string Measure::UnseenCounter() const {
@@ -109,7 +125,14 @@ absl::StatusOr<Measure> Measure::Parse(const std::string& signal,
     return measure;
   }
   measure.signal_ = FindSignal(signal);
-  if (measure.signal_ != nullptr) return measure;
+  if (measure.signal_ != nullptr) {
+    for (const CatalogEntry& entry : CatalogEntries()) {
+      if (entry.info.signal == measure.signal_) {
+        measure.traced_ = FindTraceScope(entry.scope);
+      }
+    }
+    return measure;
+  }
   std::vector<absl::string_view> names;
   for (const SignalInfo& known : Signals()) names.push_back(known.name);
   return BadField("signal", UnknownChoice("signal", signal, names));
@@ -118,13 +141,21 @@ absl::StatusOr<Measure> Measure::Parse(const std::string& signal,
 bool Measure::Wants(absl::string_view driver, absl::string_view scope,
                     absl::string_view name) const {
   if (signal_ != nullptr) {
-    return LookUpCounter(driver, scope, name).signal == signal_;
+    return LookUpCounter(driver, scope, name).signal == signal_ ||
+           IsWitness(scope, name);
   }
-  return name == name_ && (scope_.empty() || scope == scope_);
+  // A counter set repeats its port's names, so it must be asked for.
+  return name == name_ &&
+         (scope_.empty() ? !IsSetScope(scope) : scope == scope_);
+}
+
+bool Measure::IsWitness(absl::string_view scope, absl::string_view name) const {
+  return traced_ != nullptr && scope == traced_->witness_scope &&
+         name == traced_->witness_counter;
 }
 
 Needs Measure::Required() const {
-  // Stays empty, for any scope, if the catalogue does not know the counter.
+  // Stays empty if the catalogue does not know the counter.
   std::set<std::string> scopes;
   for (const CatalogEntry& entry : CatalogEntries()) {
     if (signal_ != nullptr ? entry.info.signal == signal_
@@ -133,9 +164,22 @@ Needs Measure::Required() const {
     }
   }
   if (!scope_.empty()) scopes = {scope_};
+  for (const TraceScope& traced : kTraceScopes) {
+    if (scopes.contains(std::string(traced.name))) {
+      scopes.emplace(traced.witness_scope);
+    }
+  }
+  // Among the counts of objects, these exist only while AHs are traced.
+  const absl::string_view name = signal_ != nullptr ? signal_->name : name_;
+  if (name == "ah_slots" || name == "ah_exact") scopes.emplace(scope::kAhCalls);
+  // Tracing's only counters outside the catalogue are buckets and tracepoints.
+  const bool may_be_traced =
+      absl::StrContains(name, kBucketMark) || absl::StrContains(name, "cm_");
   return {.counter = std::bind_front(&Measure::Wants, *this),
-          .scope = [scopes](absl::string_view scope) {
-            return scopes.empty() || scopes.contains(std::string(scope));
+          .scope = [scopes, may_be_traced](absl::string_view scope) {
+            if (!scopes.empty()) return scopes.contains(std::string(scope));
+            return !IsSetScope(scope) &&
+                   (may_be_traced || FindTraceScope(scope) == nullptr);
           }};
 }
 
@@ -146,7 +190,9 @@ absl::StatusOr<std::vector<Feed>> Measure::Feeds(
   std::vector<std::pair<CounterInfo, const Series*>> by_tier;
   for (const Series& series : view.series()) {
     if (!Wants(series.driver(), series.scope(), series.name()) ||
-        !view.Wants(series.device(), series.port())) {
+        !view.Wants(series.device(), series.port()) ||
+        !(view.WantsInstance(series.set().instance()) ||
+          IsWitness(series.scope(), series.name()))) {
       continue;
     }
     CounterInfo counter = series.info();
@@ -162,14 +208,20 @@ absl::StatusOr<std::vector<Feed>> Measure::Feeds(
                            [](const auto& entry) { return entry.first.tier; });
 
   std::vector<Feed> feeds;
+  Watches watches(view);
   for (const auto& entry : by_tier) {
     Feed feed{*entry.second, entry.first};
+    feed.witness = IsWitness(feed.series.scope(), feed.series.name());
+    if (feed.series.has_start()) {
+      feed.watch = watches.Of(
+          feed.series, feed.witness ? traced_->name : feed.series.scope());
+    }
     if (signal_ == nullptr)
       RETURN_IF_ERROR(CheckUnambiguous(feed.series, feeds));
     for (const Feed& better : feeds) {
       if (better.counter.tier < feed.counter.tier &&
           SamePlace(better.series, feed.series)) {
-        feed.outranked.push_back(Span(better.samples));
+        AddSpans(better, feed.outranked);
       }
     }
     const auto skippable = [&](const Chunk& chunk) {
@@ -179,10 +231,15 @@ absl::StatusOr<std::vector<Feed>> Measure::Feeds(
                (time.first < better.first || time.last > better.last);
       };
       return may_skip(chunk, feed.counter) &&
-             std::ranges::none_of(feed.outranked, splits);
+             std::ranges::none_of(feed.outranked, splits) &&
+             !(feed.watch &&
+               feed.watch->blind().Overlaps({time.first, time.last}));
     };
     ASSIGN_OR_RETURN(feed.samples, feed.series.Read(view.range(), skippable));
     if (feed.samples.empty()) continue;
+    if (feed.witness) {
+      for (Sample& sample : feed.samples) sample.value = 0;
+    }
     feed.ending = EndingOf(feed, view);
     feeds.push_back(std::move(feed));
   }

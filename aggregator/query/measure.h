@@ -5,6 +5,7 @@
 #define RDMASCOPE_AGGREGATOR_QUERY_MEASURE_H_
 
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -13,8 +14,11 @@
 #include "aggregator/query/arithmetic.h"
 #include "aggregator/query/coverage.h"
 #include "aggregator/query/host_view.h"
+#include "aggregator/query/watch.h"
 
 namespace rdmascope {
+
+struct TraceScope;
 
 // One counter's part in a measure.
 struct Feed {
@@ -32,6 +36,12 @@ struct Feed {
     kOver,     // They stopped, and there is nothing more to know.
   };
   Ending ending = kAwaited;
+
+  // Set if the series has a start.
+  std::optional<Watch> watch;
+  // It is another counter of the same probes, with its values zeroed: it shows
+  // that there were none of the measure's events, of any instance.
+  bool witness = false;
 
   // Those of Intervals() that are not outranked.
   std::vector<Interval> OwnIntervals() const;
@@ -52,13 +62,16 @@ class Measure {
   // Null for a raw counter.
   const SignalInfo* signal() const { return signal_; }
 
+  // Whether it is a signal that tracing counts.
+  bool traced() const { return traced_ != nullptr; }
+
   Needs Required() const;
 
   // A warning for when no host has the raw counter.
   std::string UnseenCounter() const;
 
-  // The host's counters that the filter's devices and ports let through and
-  // that have samples. `may_skip` is as for Series::Read().
+  // The host's counters that the filter's devices, ports and instances let
+  // through and that have samples. `may_skip` is as for Series::Read().
   absl::StatusOr<std::vector<Feed>> Feeds(
       const HostView& view,
       const std::function<bool(const Chunk&, const CounterInfo&)>& may_skip)
@@ -68,7 +81,11 @@ class Measure {
   bool Wants(absl::string_view driver, absl::string_view scope,
              absl::string_view name) const;
 
+  bool IsWitness(absl::string_view scope, absl::string_view name) const;
+
   const SignalInfo* signal_ = nullptr;
+  // Where the signal's counters are, if tracing counts them.
+  const TraceScope* traced_ = nullptr;
   std::string scope_;  // Empty for any.
   std::string name_;
 };

@@ -47,8 +47,15 @@ class UsageTable {
         lags_ |= owner.read_time < census.time;
         const std::string key =
             grouping_.Key(member) + ProcessKey(owner.process, /*device_id=*/"");
-        *Sum(key, member, owner.counts(), owner.read_time).mutable_process() =
-            owner.process;
+        const bool first_device = !rows_.contains(key);
+        v1::ResourceUsage& row =
+            Sum(key, member, owner.counts(), owner.read_time);
+        *row.mutable_process() = owner.process;
+        // Destinations do not add up over devices.
+        row.clear_ah_detail();
+        if (first_device && owner.ah_detail != nullptr) {
+          *row.mutable_ah_detail() = *owner.ah_detail;
+        }
       }
     }
   }

@@ -4,6 +4,7 @@
 #include <map>
 #include <tuple>
 
+#include "common/catalog/trace_scopes.h"
 #include "common/status_macros.h"
 
 namespace rdmascope {
@@ -104,7 +105,9 @@ Series::Series(std::span<const Chunk* const> chunks)
 
 uint32_t Series::port() const {
   const bool lone_port = set().port() == 0 && device().ports_size() == 1 &&
-                         !IsResourceScope(scope());
+                         !IsResourceScope(scope()) &&
+                         scope() != scope::kCgroup &&
+                         FindTraceScope(scope()) == nullptr;
   return lone_port ? device().ports(0).number() : set().port();
 }
 

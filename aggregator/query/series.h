@@ -39,7 +39,7 @@ class Series {
   // By device id, port, scope, name and owner.
   static std::vector<Series> Of(const HostHistory& history);
 
-  // As it was at one of the samples.
+  // As it was at one of the samples. Empty for a set of the whole host.
   const v1::Device& device() const { return *track().device; }
   const std::string& device_id() const { return device().id(); }
   const std::string& driver() const { return device().driver(); }
@@ -50,8 +50,12 @@ class Series {
   // As requests and answers spell it.
   std::string counter() const { return scope() + "/" + name(); }
 
-  // As set().port(), but a lone port also gets its device's counters.
+  // As set().port(), but a lone port also gets its device's counters. Objects
+  // and traces stay the device's.
   uint32_t port() const;
+
+  // Whether its sets say when they began: see watch.h.
+  bool has_start() const { return set().start_us() != 0; }
 
   CounterInfo info() const { return LookUpCounter(driver(), scope(), name()); }
 

@@ -8,6 +8,7 @@
 #include "aggregator/diagnosis/findings.h"
 #include "aggregator/ingest/session.h"
 #include "aggregator/query/queries.h"
+#include "aggregator/query/trace_summary.h"
 #include "common/text.h"
 #include "grpc/health/v1/health.pb.h"
 #include "grpcpp/ext/proto_server_reflection_plugin.h"
@@ -120,6 +121,11 @@ class FleetService final : public v1::FleetService::Service {
                              const v1::FindCnpStormsRequest* request,
                              v1::FindCnpStormsResponse* response) override {
     return Answer(rdmascope::FindCnpStorms, *call, *request, *response);
+  }
+  grpc::Status GetTraceSummary(grpc::ServerContext* call,
+                               const v1::GetTraceSummaryRequest* request,
+                               v1::GetTraceSummaryResponse* response) override {
+    return Answer(rdmascope::GetTraceSummary, *call, *request, *response);
   }
   grpc::Status GetStatus(grpc::ServerContext* call,
                          const v1::GetStatusRequest* request,

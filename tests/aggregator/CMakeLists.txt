@@ -1,4 +1,5 @@
 rdmascope_test(aggregator_test
   SOURCES arithmetic_test.cc column_test.cc findings_test.cc model_test.cc
     queries_test.cc rising_floor_test.cc store_test.cc test_fleet.cc
+    traces_test.cc
   DEPS server)

@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "aggregator/query/queries.h"
 #include "tests/aggregator/test_fleet.h"
 
 namespace rdmascope {
@@ -89,6 +90,132 @@ TEST_F(FindLeaksTest, KernelAhCountsGiveNoTimeLeftOnEfa) {
   const v1::Leak leak = fleet_.Ask(FindLeaks).leaks().at(0);
   EXPECT_FALSE(leak.has_time_to_limit());
   EXPECT_THAT(leak.sites(0).time_to_limit_unknown(), HasSubstr("EFA"));
+}
+
+TEST_F(FindLeaksTest, OnEfaTheSlotsGiveTheTimeLeft) {
+  a_.device().set_driver("efa");
+  (*a_.device().mutable_limits())["ah"] = 1000;
+  for (uint64_t t = 0; t <= 600; t += 10) {
+    TestTick tick = a_.Tick(
+        t, {},
+        {{"red", {{"ah_exact", 5 * t}, {"ah_slots", t / 2}}, 1},
+         {"blue",
+          {{"ah_exact", 9 * t}, {"ah_slots", std::min<uint64_t>(t, 100)}},
+          2}});
+    tick.batch.mutable_processes(0)
+        ->mutable_ah_detail()
+        ->set_distinct_destinations(t / 2);
+    fleet_.Send(tick);
+  }
+  const auto response = fleet_.Ask(FindLeaks);
+  ASSERT_EQ(response.leaks_size(), 2);
+  const v1::LeakSite& red = response.leaks(0).sites(0);
+  EXPECT_EQ(red.limit_kind(), v1::LIMIT_KIND_AH_SLOTS);
+  EXPECT_EQ(red.device_count(), 400);
+  EXPECT_EQ(red.time_to_limit().seconds(), 1200);
+  EXPECT_EQ(red.processes(0).ah_detail().distinct_destinations(), 300);
+  EXPECT_FALSE(response.leaks(1).has_time_to_limit());
+  EXPECT_THAT(response.leaks(1).summary(),
+              HasSubstr("never fill the device's table"));
+
+  fleet_.SetNow(20'000);
+  fleet_.Maintain();
+  const auto usage =
+      fleet_.Ask(ListResourceUsage,
+                 "group_by: ['process', 'device'] order_by: 'ah_slots'" +
+                     Between(300, 600));
+  EXPECT_EQ(usage.usage().at(0).ah_detail().distinct_destinations(), 300);
+  EXPECT_FALSE(usage.usage().at(1).has_ah_detail());
+}
+
+TestSet Failures(const char* tenant, const char* error, uint64_t count,
+                 double start) {
+  return {{{"failures", count}}, "ah_errors", 0, 0, tenant, "", error, start};
+}
+
+TEST_F(FindLeaksTest, AFullTableNamesItsHolderApartFromWhoIsRefused) {
+  a_.device().set_driver("efa");
+  (*a_.device().mutable_limits())["ah"] = 1000;
+  for (uint64_t t = 0; t <= 3000; t += 10) {
+    const uint64_t slots = std::min<uint64_t>(t, 990);
+    std::vector<TestSet> sets = {Failures("green", "EPERM", t, 0)};
+    if (t > 2000)
+      sets.push_back(Failures("blue", "ENOMEM", (t - 2000) / 10, 2000));
+    fleet_.Send(
+        a_.Tick(t, sets,
+                {{"red", {{"ah_exact", 3 * slots}, {"ah_slots", slots}}, 1},
+                 {"blue", {{"ah_exact", 5000}, {"ah_slots", 10}}, 2}}));
+  }
+  const auto response = fleet_.Ask(FindLeaks);
+  ASSERT_EQ(response.leaks_size(), 1);
+  EXPECT_THAT(response.leaks(0).summary(),
+              HasSubstr("has reached the limit of the device's AH table"));
+  ASSERT_EQ(response.ah_shortages_size(), 1);
+  EXPECT_EQ(
+      response.ah_shortages(0).summary(),
+      "a dev0 refused 100 AHs to blue. It now has 1,000 of 1,000 slots in "
+      "use, and red holds 990.");
+  EXPECT_EQ(
+      fleet_.Ask(FindLeaks, "filter { tenants: 'red' }").ah_shortages_size(),
+      1);
+  EXPECT_THAT(
+      fleet_.Ask(FindLeaks, "filter { tenants: 'green' }").ah_shortages(),
+      IsEmpty());
+}
+
+TEST_F(FindLeaksTest, EinvalIsAShortageOnlyWhileTheDeviceIsFull) {
+  a_.device().set_driver("rxe");
+  (*a_.device().mutable_limits())["ah"] = 100;
+  for (uint64_t t = 10; t <= 600; t += 10) {
+    fleet_.Send(
+        a_.Tick(t,
+                {Failures("blue", "EINVAL", t / 10, 0),
+                 Failures("blue", "EAGAIN", t, 0)},
+                {{"red", {{"ah_exact", t > 300 && t <= 400 ? 100 : 5}}}}));
+  }
+  EXPECT_THAT(fleet_.Ask(FindLeaks, Between(0, 290)).ah_shortages(), IsEmpty());
+  const auto shortages = fleet_.Ask(FindLeaks).ah_shortages();
+  ASSERT_EQ(shortages.size(), 1);
+  EXPECT_EQ(shortages[0].refused().at(0).count(), 11);
+}
+
+TEST_F(FindLeaksTest, ACgroupsLimitMayBeTheNearest) {
+  (*a_.device().mutable_limits())["ah"] = 100'000;
+  for (uint64_t t = 0; t <= 2000; t += 10) {
+    const uint64_t ahs = std::min<uint64_t>(t, 900);
+    std::vector<TestSet> sets = {
+        {{{"objects", ahs + 100}, {"max_objects", 1000}},
+         "cgroup",
+         0,
+         0,
+         "red"}};
+    if (t > 900) sets.push_back(Failures("red", "EAGAIN", t - 900, 900));
+    fleet_.Send(a_.Tick(t, sets, {{"red", {{"ah_exact", ahs}, {"qp", 100}}}}));
+  }
+  const v1::LeakSite site =
+      fleet_.Ask(FindLeaks, Between(0, 600)).leaks().at(0).sites(0);
+  EXPECT_EQ(site.limit_kind(), v1::LIMIT_KIND_CGROUP);
+  EXPECT_EQ(site.cgroup_count(), 700);
+  EXPECT_EQ(site.time_to_limit().seconds(), 300);
+
+  const auto response = fleet_.Ask(FindLeaks);
+  EXPECT_THAT(response.leaks().at(0).summary(),
+              HasSubstr("has reached its cgroup's limit"));
+  EXPECT_EQ(
+      response.ah_shortages().at(0).summary(),
+      "A cgroup's rdma.max on a dev0 refused 1,100 AHs to red. It now has "
+      "1,000 of 1,000 objects in use, and red holds 1,000.");
+}
+
+TEST_F(FindLeaksTest, AProcessDoesNotGrowByAChangeOfMethod) {
+  Run(a_, 0, 1200, [](uint64_t t) -> std::vector<TestOwner> {
+    const char* method = t < 300 ? "ah_estimated" : "ah_exact";
+    return {{"red", {{method, t}}, 1},
+            {"red", {{method, t < 300 ? 1 : 5000}}, 2}};
+  });
+  const v1::LeakSite site = fleet_.Ask(FindLeaks).leaks().at(0).sites(0);
+  ASSERT_EQ(site.processes_size(), 1);
+  EXPECT_EQ(site.processes(0).process().pid(), 1);
 }
 
 TEST_F(FindLeaksTest, EachTypeIsJudgedAlone) {

@@ -6,6 +6,7 @@
 #include <random>
 #include <set>
 #include <tuple>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "aggregator/query/queries.h"
@@ -351,6 +352,85 @@ TEST_P(ModelTest, StoreAndQueriesAgreeWithTheModel) {
   EXPECT_GT(most_sealed, kRetention / kHour + 1);
   EXPECT_GE(fleet_.store().Status(fleet_.now()).oldest, MsAt(4 * kHour));
   EXPECT_GT(points_, 1000);
+}
+
+// Sets with a start, against a list of the events. They come and go at random,
+// on a device or on none, while batches come late and the store seals.
+TEST_P(ModelTest, TracedEventsAreEachCountedOnce) {
+  struct Live {
+    int start;
+    uint64_t count = 0;
+  };
+  const std::string reasons[] = {"A", "B", "C"};
+  constexpr int kEnd = 3 * kHour;
+  TestHost host("a");
+  host.host().mutable_interval()->set_seconds(kTick);
+  std::map<std::string, Live> live;
+  std::map<std::string, std::map<int, int>> events;
+  std::vector<TestTick> late;
+  for (int time = kTick; time <= kEnd; time += kTick) {
+    std::vector<TestSet> sets = {
+        {{{"attempts", 0}}, "cm", 0, 0, "(kernel)", "", "", 0}};
+    for (const std::string& reason : reasons) {
+      if (OneIn(6)) live.erase(reason);
+      if (OneIn(8)) {
+        live.try_emplace(reason, Live{time - kTick});
+        live[reason].count += events[reason][time] = 1 + Below(9);
+      }
+      if (!live.contains(reason)) continue;
+      sets.push_back({{{"errors", live[reason].count}},
+                      "cm_mad_errors",
+                      0,
+                      0,
+                      "red",
+                      "",
+                      reason,
+                      live[reason].start,
+                      reason == "C"});
+    }
+    TestTick tick = host.Tick(time, sets);
+    OneIn(10) ? late.push_back(tick) : fleet_.Send(tick);
+    if (OneIn(30)) fleet_.Commit(std::exchange(late, {}));
+    if (OneIn(20)) fleet_.Maintain();
+    if (OneIn(90)) fleet_.Reopen();
+  }
+  fleet_.SetNow(kEnd);
+  fleet_.Commit(late);
+
+  for (int i = 0; i < 20; ++i) {
+    const int end = kEnd - Below(2) * Below(100) * kTick;
+    const int start = end - (10 + Below(60)) * kTick;
+    const int step = kTick * (1 + Below(2) * Below(30));
+    const bool rate = OneIn(2);
+    const std::string request = absl::StrCat(
+        "signal: 'cm_mad_send_errors' group_by: 'host' function: '",
+        rate ? "rate" : "increase", "' step { seconds: ", step, " }",
+        Between(start, end));
+    SCOPED_TRACE(request);
+    const auto range = fleet_.Ask(QueryRange, request);
+    EXPECT_TRUE(range.coverage().complete());
+    EXPECT_EQ(range.coverage().counter_resets(), 0);
+    ASSERT_EQ(range.series().at(0).points_size(),
+              (end - start + step - 1) / step);
+    int from = start;
+    for (const v1::Point& point : range.series(0).points()) {
+      const int to = static_cast<int>(SecondsOf(point.time()));
+      double sum = 0;
+      for (const auto& [reason, counts] : events) {
+        for (const auto& [time, count] : counts) {
+          if (from < time && time <= to) sum += count;
+        }
+      }
+      // At the end of a past window, a set that has just ended may yet go on.
+      if (end == kEnd || end - to > kMaxGap) {
+        EXPECT_FALSE(point.partial()) << to;
+      }
+      if (!rate || end == kEnd || end - to > kMaxGap) {
+        EXPECT_NEAR(point.value(), rate ? sum / (to - from) : sum, 1e-9) << to;
+      }
+      from = to;
+    }
+  }
 }
 
 INSTANTIATE_TEST_SUITE_P(Seeds, ModelTest, testing::Range(1, 9));

@@ -24,6 +24,12 @@ void AddSet(const TestSet& set, TestTick& tick) {
   added.set_layout(tick.schema.layouts_size());
   added.set_tenant(set.tenant);
   added.set_job(set.job);
+  added.set_instance(set.instance);
+  added.set_whole_host(set.whole_host);
+  if (set.start) {
+    added.set_start_us(tick.batch.monotonic_us() -
+                       (tick.batch.unix_ms() - MsAt(*set.start)) * 1000);
+  }
   v1::Layout& layout = *tick.schema.add_layouts();
   layout.set_scope(set.scope);
   for (const auto& [name, value] : set.counters) {

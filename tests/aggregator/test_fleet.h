@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -37,6 +38,10 @@ struct TestSet {
   uint32_t device = 0;
   std::string tenant;
   std::string job;
+  std::string instance;
+  // In the test's seconds, which may be 0.
+  std::optional<double> start;
+  bool whole_host = false;
 };
 
 // What one process holds on the first device.
