@@ -23,7 +23,7 @@ ABSL_FLAG(std::string, labels, "", "Labels of this host: k=v,k=v.");
 ABSL_FLAG(std::string, tenant, "",
           "The tenant of every process, on a host that one customer owns.");
 ABSL_FLAG(std::string, config, "",
-          "A file of rules that name tenants and jobs.");
+          "A file of counter sets, and of rules that name tenants and jobs.");
 ABSL_FLAG(std::string, pod_log_dir, "/var/log/pods",
           "The kubelet's log folder, which gives pods their names.");
 ABSL_FLAG(std::string, state_dir, "",
@@ -39,9 +39,10 @@ ABSL_FLAG(absl::Duration, device_timeout, absl::ZeroDuration(),
           "from 1s to 5s.");
 ABSL_FLAG(std::string, sysfs_root, "/sys",
           "Where sysfs is mounted, or a tree of plain files laid out like it.");
-ABSL_FLAG(std::vector<std::string>, sources, {},
-          "What to read: any of netlink, sysfs, verbs, ethtool and resources. "
-          "By default, all that work here.");
+ABSL_FLAG(
+    std::vector<std::string>, sources, {},
+    "What to read: any of netlink, sysfs, verbs, ethtool, resources and sets. "
+    "By default, all that work here.");
 ABSL_FLAG(std::vector<std::string>, exclude_devices, {},
           "Devices to leave untouched, as shell patterns for their names or "
           "PCI addresses: mlx5_[4-7],0000:3b:*.");
@@ -117,9 +118,11 @@ absl::Status ReadConfig(AgentSettings& settings) {
   const std::string path = absl::GetFlag(FLAGS_config);
   if (path.empty()) return absl::OkStatus();
   ASSIGN_OR_RETURN(const Setting file, Setting::Load(path));
-  RETURN_IF_ERROR(file.CheckKeys({"tenant_rules"}));
+  RETURN_IF_ERROR(file.CheckKeys({"tenant_rules", "counter_sets"}));
   ASSIGN_OR_RETURN(settings.tenants.rules,
                    TenantRules::Parse(file["tenant_rules"]));
+  ASSIGN_OR_RETURN(settings.counter_sets,
+                   ParseCounterSets(file["counter_sets"]));
   return absl::OkStatus();
 }
 

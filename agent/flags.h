@@ -10,6 +10,7 @@
 #include "absl/time/time.h"
 #include "agent/identity/host_identity.h"
 #include "agent/once/render.h"
+#include "agent/sources/sets/config.h"
 #include "agent/tenants/process_resolver.h"
 
 namespace rdmascope {
@@ -26,6 +27,7 @@ struct AgentSettings {
   std::string sysfs_root;
   std::vector<std::string> sources;
   std::vector<std::string> excluded_devices;
+  std::vector<CounterSetConfig> counter_sets;
   absl::Duration interval;
   // A multiple of `interval`.
   absl::Duration resource_interval;

@@ -46,7 +46,9 @@ absl::StatusOr<Collector::Options> CollectorOptions(
                                 .look_up_process = look_up,
                                 .look_up_owner = look_up_owner,
                                 .device_timeout = settings.device_timeout,
-                                .once = settings.render_once != nullptr}));
+                                .once = settings.render_once != nullptr,
+                                .counter_sets = settings.counter_sets,
+                                .state_dir = settings.tenants.state_dir}));
   return Collector::Options{.sysfs_root = settings.sysfs_root,
                             .exclusions = {settings.excluded_devices},
                             .sources = std::move(sources),

@@ -60,6 +60,8 @@ Collector::Collector(Options options)
 }
 
 Collector::~Collector() {
+  // All are told first, so that one that hangs costs the others no time.
+  for (auto& [id, worker] : workers_) worker.Stop({});
   const DeviceWorker::Deadline deadline = Deadline();
   for (auto& [id, worker] : workers_) worker.Stop(deadline);
 }
@@ -138,6 +140,10 @@ void Collector::Summarise() {
       }
     }
     if (failed_everywhere) MergeAlikeProblems(status);
+    if (source.review != nullptr) {
+      const std::vector<v1::Problem> found = source.review(snapshot_.devices);
+      status.mutable_problems()->Add(found.begin(), found.end());
+    }
     Conclude(source, failed_everywhere, status);
   }
 }

@@ -9,8 +9,12 @@ rdmascope_library(agent_sources
     drivers.cc reading_builder.cc registry.cc
     ethtool/ethtool.cc ethtool/ethtool_source.cc
     netlink/channel.cc netlink/netlink_source.cc netlink/nldev.cc
+    netlink/nldev_statistics.cc
     resources/census.cc resources/resource_source.cc
+    sets/config.cc sets/ledger.cc sets/port_reader.cc sets/port_settings.cc
+    sets/qp_points.cc sets/qp_tally.cc sets/sets_source.cc
     sysfs/attribute.cc sysfs/describer.cc sysfs/sysfs_source.cc
-    verbs/held_context.cc verbs/verbs_source.cc
-  DEPS agent_os catalog common absl::flat_hash_map absl::flat_hash_set
+    verbs/flow_counter.cc verbs/held_context.cc verbs/open_device.cc
+    verbs/verbs_source.cc
+  DEPS agent_os catalog common config absl::flat_hash_map absl::flat_hash_set
     agent_bpf PkgConfig::LIBIBVERBS PkgConfig::LIBNL)

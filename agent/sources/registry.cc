@@ -5,6 +5,7 @@
 #include "agent/sources/ethtool/ethtool_source.h"
 #include "agent/sources/netlink/netlink_source.h"
 #include "agent/sources/resources/resource_source.h"
+#include "agent/sources/sets/sets_source.h"
 #include "agent/sources/sysfs/sysfs_source.h"
 #include "agent/sources/verbs/verbs_source.h"
 #include "common/text.h"
@@ -20,6 +21,11 @@ absl::StatusOr<std::vector<Source>> MakeSources(const SourceOptions& options) {
       EthtoolSource(options.device_timeout / 2),
       ResourceSource(options.look_up_process),
   };
+  std::optional<Source> sets =
+      options.once ? std::nullopt
+                   : SetsSource(options.counter_sets, options.state_dir,
+                                options.look_up_process);
+  if (sets) sources.push_back(*sets);
   if (options.enabled.empty()) return sources;
 
   std::vector<absl::string_view> names;
@@ -30,6 +36,7 @@ absl::StatusOr<std::vector<Source>> MakeSources(const SourceOptions& options) {
       source.open_host = nullptr;
     }
   }
+  if (!sets) names.emplace_back(kSetsSource);
   for (const std::string& name : options.enabled) {
     if (!absl::c_linear_search(names, name)) {
       return absl::InvalidArgumentError(

@@ -8,6 +8,7 @@
 #include "absl/time/time.h"
 #include "agent/sources/host_reader.h"
 #include "agent/sources/resources/census.h"
+#include "agent/sources/sets/config.h"
 #include "agent/sources/source.h"
 
 namespace rdmascope {
@@ -20,9 +21,12 @@ struct SourceOptions {
   absl::Duration device_timeout;
   // For --once, which has no use for a source that counts from its own start.
   bool once = false;
+  std::vector<CounterSetConfig> counter_sets;
+  std::string state_dir;
 };
 
 // Every source, whether on or off, in the order in which they read a device.
+// "sets" is left out where it has no work, and for --once.
 // InvalidArgument if a name is unknown.
 absl::StatusOr<std::vector<Source>> MakeSources(const SourceOptions& options);
 

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -98,6 +99,10 @@ struct Source {
   // In place of `open`, for a source that reads the whole host at once: see
   // host_reader.h.
   std::function<std::unique_ptr<HostReader>()> open_host;
+  // Finds, after each tick, the problems that no one device's reader can see.
+  // May be null.
+  std::function<std::vector<v1::Problem>(std::span<const DeviceSnapshot>)>
+      review;
 };
 
 }  // namespace rdmascope

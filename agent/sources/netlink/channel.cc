@@ -8,8 +8,10 @@
 
 #include <cerrno>
 #include <cstring>
+#include <string>
 #include <utility>
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "common/status_macros.h"
 
@@ -30,6 +32,23 @@ absl::Status LibnlError(int error, absl::string_view what) {
   return absl::UnavailableError(absl::StrCat(what, ": ", nl_geterror(error)));
 }
 
+// The kernel tries for ever to fit in an entry that is larger than a page, and
+// sends the same empty page each time.
+constexpr int kMaxRepeatedPages = 4;
+
+bool PutOptionalCounters(nl_msg* out, const std::vector<uint32_t>& indexes) {
+  nlattr* const nest =
+      nla_nest_start(out, RDMA_NLDEV_ATTR_STAT_HWCOUNTERS | NLA_F_NESTED);
+  return nest != nullptr &&
+         absl::c_all_of(indexes,
+                        [&](uint32_t index) {
+                          return nla_put_u32(
+                                     out, RDMA_NLDEV_ATTR_STAT_HWCOUNTER_INDEX,
+                                     index) == 0;
+                        }) &&
+         nla_nest_end_keep_empty(out, nest) == 0;
+}
+
 // Null if memory runs out.
 Message Encode(const NetlinkRequest& request, uint32_t sequence) {
   Message message(nlmsg_alloc(), nlmsg_free);
@@ -47,7 +66,14 @@ Message Encode(const NetlinkRequest& request, uint32_t sequence) {
        nla_put_u8(out, kAttrDriverDetails, 1) == 0) &&
       (request.chardev_type == nullptr ||
        nla_put_string(out, RDMA_NLDEV_ATTR_CHARDEV_TYPE,
-                      request.chardev_type) == 0);
+                      request.chardev_type) == 0) &&
+      absl::c_all_of(request.numbers,
+                     [&](const auto& number) {
+                       return nla_put_u32(out, number.first, number.second) ==
+                              0;
+                     }) &&
+      (!request.optional_counters ||
+       PutOptionalCounters(out, *request.optional_counters));
   if (!encoded) message.reset();
   return message;
 }
@@ -67,8 +93,17 @@ class KernelChannel : public NetlinkChannel {
     // the status in NLMSG_DONE.
     alignas(nlmsghdr) char buffer[kMaxDatagram];
     bool complete = false;
+    std::string previous;
+    int repeats = 0;
     while (!complete) {
       ASSIGN_OR_RETURN(const std::span<char> datagram, Receive(buffer));
+      const absl::string_view page(datagram.data(), datagram.size());
+      repeats = page == previous ? repeats + 1 : 0;
+      if (repeats == kMaxRepeatedPages) {
+        return absl::OutOfRangeError(
+            "RDMA netlink: an entry is too large for the kernel to send");
+      }
+      previous.assign(page.data(), page.size());
       ASSIGN_OR_RETURN(
           complete, ConsumeDatagram(datagram, sequence_, request.dump, handle));
     }

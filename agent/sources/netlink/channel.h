@@ -8,6 +8,8 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <utility>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
@@ -17,7 +19,6 @@ struct nlmsghdr;
 
 namespace rdmascope {
 
-// Every one of these only reads, and needs no privilege.
 struct NetlinkRequest {
   int command = 0;  // RDMA_NLDEV_CMD_*.
   bool dump = false;
@@ -27,6 +28,10 @@ struct NetlinkRequest {
   // and rejects it in others.
   bool driver_details = false;
   const char* chardev_type = nullptr;
+  // Further 32-bit attributes, by type.
+  std::vector<std::pair<int, uint32_t>> numbers;
+  // For STAT_SET, the indexes of all optional counters that are to be on.
+  std::optional<std::vector<uint32_t>> optional_counters;
 };
 
 using NetlinkHandler = absl::FunctionRef<void(nlmsghdr&)>;
@@ -37,7 +42,8 @@ class NetlinkChannel {
   virtual ~NetlinkChannel() = default;
 
   // Passes each message of the reply to `handle`. A dump can fail after some
-  // have been passed. Blocks for as long as the driver does.
+  // have been passed. Blocks for as long as the driver does. After OutOfRange,
+  // which is a dump that would never end, the channel is of no further use.
   virtual absl::Status Exchange(const NetlinkRequest& request,
                                 NetlinkHandler handle) = 0;
 };

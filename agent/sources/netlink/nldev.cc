@@ -1,65 +1,17 @@
 #include "agent/sources/netlink/nldev.h"
 
-#include <netlink/attr.h>
-#include <netlink/msg.h>
 #include <rdma/rdma_netlink.h>
 
-#include <cstring>
 #include <utility>
 
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_format.h"
+#include "agent/sources/netlink/attributes.h"
 #include "common/status_macros.h"
 
 namespace rdmascope {
 namespace {
-
-// The attributes of a message or of a nest. One of the wrong size is absent.
-class Attributes {
- public:
-  explicit Attributes(nlmsghdr& message)
-      : first_(nlmsg_attrdata(&message, 0)),
-        size_(nlmsg_attrlen(&message, 0)) {}
-  explicit Attributes(nlattr& nest)
-      : first_(static_cast<nlattr*>(nla_data(&nest))), size_(nla_len(&nest)) {}
-
-  bool empty() const { return nla_ok(first_, size_) == 0; }
-
-  template <typename Integer>
-  std::optional<Integer> Get(int type) const {
-    const nlattr* attribute = nla_find(first_, size_, type);
-    if (attribute == nullptr || nla_len(attribute) != sizeof(Integer)) {
-      return std::nullopt;
-    }
-    Integer value;
-    std::memcpy(&value, nla_data(attribute), sizeof(value));
-    return value;
-  }
-
-  std::optional<absl::string_view> GetString(int type) const {
-    const nlattr* attribute = nla_find(first_, size_, type);
-    if (attribute == nullptr) return std::nullopt;
-    const auto* text = static_cast<const char*>(nla_data(attribute));
-    return absl::string_view(text, strnlen(text, nla_len(attribute)));
-  }
-
-  // Visits each nest of type `entry` in the nest of type `table`.
-  void ForEachEntry(int table, int entry,
-                    absl::FunctionRef<void(const Attributes&)> visit) const {
-    nlattr* const nest = nla_find(first_, size_, table);
-    if (nest == nullptr) return;
-    int left = nla_len(nest);
-    for (auto* each = static_cast<nlattr*>(nla_data(nest));
-         nla_ok(each, left) != 0; each = nla_next(each, &left)) {
-      if (nla_type(each) == entry) visit(Attributes(*each));
-    }
-  }
-
- private:
-  nlattr* first_;
-  int size_;
-};
 
 struct ObjectTable {
   ObjectKind kind;
@@ -89,6 +41,12 @@ constexpr ObjectTable kObjectTables[] = {
      RDMA_NLDEV_ATTR_RES_CM_ID, RDMA_NLDEV_ATTR_RES_CM_ID_ENTRY,
      RDMA_NLDEV_ATTR_RES_CM_IDN},
 };
+
+const ObjectTable& TableOf(ObjectKind kind) {
+  return *absl::c_find_if(kObjectTables, [&](const ObjectTable& each) {
+    return each.kind == kind;
+  });
+}
 
 VerbsObject ParseObject(const ObjectTable& table, const Attributes& entry) {
   VerbsObject object{
@@ -164,25 +122,6 @@ absl::StatusOr<uint32_t> Nldev::DriverId() {
   return *id;
 }
 
-absl::Status Nldev::PortCounters(
-    uint32_t port,
-    absl::FunctionRef<void(absl::string_view name, uint64_t value)> add) {
-  const auto add_entry = [&](const Attributes& entry) {
-    const auto name =
-        entry.GetString(RDMA_NLDEV_ATTR_STAT_HWCOUNTER_ENTRY_NAME);
-    const auto value =
-        entry.Get<uint64_t>(RDMA_NLDEV_ATTR_STAT_HWCOUNTER_ENTRY_VALUE);
-    if (name && value) add(*name, *value);
-  };
-  return channel_->Exchange(
-      {.command = RDMA_NLDEV_CMD_STAT_GET, .device = index_, .port = port},
-      [&](nlmsghdr& reply) {
-        Attributes(reply).ForEachEntry(RDMA_NLDEV_ATTR_STAT_HWCOUNTERS,
-                                       RDMA_NLDEV_ATTR_STAT_HWCOUNTER_ENTRY,
-                                       add_entry);
-      });
-}
-
 absl::StatusOr<std::map<ObjectKind, uint64_t>> Nldev::CountObjects() {
   std::map<ObjectKind, uint64_t> counts;
   const auto add_entry = [&](const Attributes& entry) {
@@ -205,10 +144,27 @@ absl::StatusOr<std::map<ObjectKind, uint64_t>> Nldev::CountObjects() {
   return counts;
 }
 
-absl::StatusOr<std::vector<VerbsObject>> Nldev::DumpObjects(ObjectKind kind) {
-  const ObjectTable& table = *absl::c_find_if(
-      kObjectTables,
-      [&](const ObjectTable& each) { return each.kind == kind; });
+absl::StatusOr<VerbsObject> Nldev::FindQp(uint32_t port, uint32_t number) {
+  VerbsObject qp;
+  const absl::Status status = channel_->Exchange(
+      {.command = RDMA_NLDEV_CMD_RES_QP_GET,
+       .device = index_,
+       .port = port,
+       .numbers = {{RDMA_NLDEV_ATTR_RES_LQPN, number}}},
+      [&](nlmsghdr& reply) {
+        qp = ParseObject(TableOf(ObjectKind::kQp), Attributes(reply));
+      });
+  // EAGAIN, which is Unavailable, means that it is on another port or none yet.
+  if (absl::IsNotFound(status) || absl::IsUnavailable(status)) {
+    return absl::NotFoundError("the port has no such QP");
+  }
+  RETURN_IF_ERROR(status);
+  return qp;
+}
+
+absl::StatusOr<std::vector<VerbsObject>> Nldev::DumpObjects(
+    ObjectKind kind, std::optional<uint32_t> port) {
+  const ObjectTable& table = TableOf(kind);
   std::vector<VerbsObject> objects;
   // Pages resume by position, so a new object can make the kernel repeat one.
   absl::flat_hash_set<uint32_t> seen;
@@ -223,6 +179,7 @@ absl::StatusOr<std::vector<VerbsObject>> Nldev::DumpObjects(ObjectKind kind) {
       {.command = table.command,
        .dump = true,
        .device = index_,
+       .port = port,
        .driver_details = kind == ObjectKind::kQp},
       [&](nlmsghdr& page) {
         Attributes(page).ForEachEntry(table.table, table.entry, add_entry);

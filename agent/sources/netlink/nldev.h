@@ -8,6 +8,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -47,6 +48,39 @@ struct VerbsObject {
   uint64_t bytes = 0;  // Of an MR.
 };
 
+// What the kernel's automatic mode gives each counter of its own: a sum of
+// these.
+inline constexpr uint32_t kByQpType = 1;
+inline constexpr uint32_t kByThread = 2;
+
+// How a port's QPs come to be bound to counters.
+struct CounterMode {
+  // 0 unless the mode is automatic.
+  uint32_t auto_mask = 0;
+  // It is not automatic, and some QP is bound.
+  bool manual = false;
+};
+
+// A group of the driver's counters to which QPs are bound. It starts at zero
+// and goes with its last QP, after which its id is used again.
+struct QpCounter {
+  uint32_t id = 0;
+  bool automatic = false;
+  // These two as far as automatic mode groups by them. `thread` is as in
+  // VerbsObject, and `qp_type` is the kernel's enum ib_qp_type.
+  uint32_t thread = 0;
+  std::optional<uint8_t> qp_type;
+  std::vector<uint32_t> qps;  // Sorted.
+  std::vector<std::pair<std::string, uint64_t>> values;
+};
+
+// A port counter that counts only while it is switched on.
+struct OptionalCounter {
+  std::string name;
+  uint32_t index = 0;
+  bool enabled = false;
+};
+
 // One device as netlink knows it. Not thread-safe.
 class Nldev {
  public:
@@ -71,7 +105,34 @@ class Nldev {
 
   // Each object once. Those made or destroyed meanwhile can make the kernel
   // skip others. For QPs, it queries the driver once for each.
-  absl::StatusOr<std::vector<VerbsObject>> DumpObjects(ObjectKind kind);
+  absl::StatusOr<std::vector<VerbsObject>> DumpObjects(
+      ObjectKind kind, std::optional<uint32_t> port = std::nullopt);
+
+  // NotFound unless the QP exists and has been given this port.
+  absl::StatusOr<VerbsObject> FindQp(uint32_t port, uint32_t number);
+
+  absl::StatusOr<CounterMode> GetCounterMode(uint32_t port);
+
+  // Queries the driver once for each. Can skip some, as DumpObjects() can.
+  absl::StatusOr<std::vector<QpCounter>> DumpQpCounters(uint32_t port);
+
+  absl::StatusOr<std::vector<OptionalCounter>> OptionalCounters(uint32_t port);
+
+  // The rest change the device for every program, and need CAP_NET_ADMIN.
+
+  // A mask of 0 ends automatic mode, and leaves QPs bound. Success does not
+  // show that the driver can bind any.
+  absl::Status SetAutoMode(uint32_t port, uint32_t mask);
+
+  // Binds the QP to a new counter, and returns that counter's id.
+  absl::StatusOr<uint32_t> BindQp(uint32_t port, uint32_t qp);
+
+  // Fails while the mode is automatic.
+  absl::Status UnbindQp(uint32_t port, uint32_t qp, uint32_t counter);
+
+  // Switches each on or off. One that is left out is switched off.
+  absl::Status SetOptionalCounters(
+      uint32_t port, const std::vector<OptionalCounter>& counters);
 
  private:
   Nldev(std::unique_ptr<NetlinkChannel> channel, uint32_t index);

@@ -8,27 +8,19 @@
 #include <sys/socket.h>
 
 #include <cerrno>
-#include <span>
 #include <utility>
 #include <vector>
 
 #include "absl/strings/match.h"
-#include "absl/strings/str_cat.h"
 #include "agent/sources/os/files.h"
 #include "agent/sources/os/threads.h"
+#include "common/status_macros.h"
 
 namespace rdmascope {
 namespace {
 
 absl::Status Removed() {
   return absl::UnavailableError("the device is being removed");
-}
-
-// libibverbs keeps the name that a device had when it first listed it.
-std::string CurrentName(const ibv_device& device) {
-  const std::string name =
-      ReadAttribute(absl::StrCat(device.dev_path, "/ibdev"));
-  return name.empty() ? device.name : name;
 }
 
 UniqueFd SubscribeToUevents() {
@@ -44,42 +36,19 @@ UniqueFd SubscribeToUevents() {
 
 }  // namespace
 
-void HeldContext::CloseDevice::operator()(ibv_context* context) const {
-  ibv_close_device(context);
-}
-
-HeldContext::HeldContext(ibv_context* context)
-    : context_(context),
-      node_(context->device->dev_name),
-      node_path_(context->device->dev_path),
+HeldContext::HeldContext(VerbsContext context)
+    : context_(std::move(context)),
+      node_(context_->device->dev_name),
+      node_path_(context_->device->dev_path),
       node_inode_(InodeOf(node_path_)) {}
 
 absl::StatusOr<std::shared_ptr<HeldContext>> HeldContext::Open(
-    const std::string& device_name) {
-  int count = 0;
-  const std::unique_ptr<ibv_device*, decltype(&ibv_free_device_list)> devices(
-      ibv_get_device_list(&count), ibv_free_device_list);
-  if (devices == nullptr) {
-    return absl::ErrnoToStatus(errno, "libibverbs cannot list devices");
+    const DeviceAddress& address) {
+  ASSIGN_OR_RETURN(VerbsContext context, OpenVerbsDevice(address));
+  if (fcntl(context->async_fd, F_SETFL, O_NONBLOCK) != 0) {
+    return absl::ErrnoToStatus(errno, "cannot poll for events");
   }
-  for (ibv_device* device : std::span(devices.get(), count)) {
-    if (CurrentName(*device) != device_name) continue;
-    ibv_context* const context = ibv_open_device(device);
-    if (context == nullptr) {
-      const int error = errno == 0 ? EIO : errno;
-      return absl::ErrnoToStatus(
-          error,
-          absl::StrCat("cannot open /dev/infiniband/", device->dev_name));
-    }
-    std::shared_ptr<HeldContext> held(new HeldContext(context));
-    if (fcntl(context->async_fd, F_SETFL, O_NONBLOCK) != 0) {
-      return absl::ErrnoToStatus(errno, "cannot poll for events");
-    }
-    return held;
-  }
-  return absl::NotFoundError(
-      "libibverbs does not list the device: it needs the driver's provider "
-      "library, and the device's node in /dev/infiniband");
+  return std::shared_ptr<HeldContext>(new HeldContext(std::move(context)));
 }
 
 absl::Status HeldContext::Query(ibv_device_attr& attributes) {

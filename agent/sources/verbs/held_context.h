@@ -14,9 +14,9 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "agent/sources/verbs/open_device.h"
 
 struct ibv_async_event;
-struct ibv_context;
 struct ibv_device_attr;
 
 namespace rdmascope {
@@ -25,7 +25,7 @@ namespace rdmascope {
 class HeldContext {
  public:
   static absl::StatusOr<std::shared_ptr<HeldContext>> Open(
-      const std::string& device_name);
+      const DeviceAddress& address);
 
   // Such as "uverbs0".
   const std::string& node() const { return node_; }
@@ -39,14 +39,10 @@ class HeldContext {
   void Close();
 
  private:
-  struct CloseDevice {
-    void operator()(ibv_context* context) const;
-  };
-
-  explicit HeldContext(ibv_context* context);
+  explicit HeldContext(VerbsContext context);
 
   std::mutex mutex_;
-  std::unique_ptr<ibv_context, CloseDevice> context_;
+  VerbsContext context_;
   const std::string node_;
   const std::string node_path_;
   const uint64_t node_inode_;

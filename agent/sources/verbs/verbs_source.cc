@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "agent/sources/backoff.h"
-#include "agent/sources/drivers.h"
 #include "agent/sources/reading_builder.h"
 #include "agent/sources/verbs/held_context.h"
 #include "common/protocol.h"
@@ -77,11 +76,7 @@ class VerbsReader : public DeviceReader {
  private:
   absl::Status Open(DeviceReport& report) {
     if (context_ != nullptr) return absl::OkStatus();
-    if (!UverbsIsLoaded(address_.sysfs_path)) {
-      return absl::UnavailableError(
-          "the kernel module ib_uverbs is not loaded");
-    }
-    ASSIGN_OR_RETURN(auto context, HeldContext::Open(address_.name));
+    ASSIGN_OR_RETURN(auto context, HeldContext::Open(address_));
     ibv_device_attr attributes = {};
     RETURN_IF_ERROR(context->Query(attributes));
     report.Describe([&](v1::Device& device) { SetLimits(attributes, device); });
