@@ -21,12 +21,28 @@
 namespace rdmascope {
 namespace {
 
-sigset_t StopSignals() {
+sigset_t SetOf(std::initializer_list<int> numbers) {
   sigset_t signals;
   sigemptyset(&signals);
-  sigaddset(&signals, SIGINT);
-  sigaddset(&signals, SIGTERM);
+  for (const int number : numbers) sigaddset(&signals, number);
   return signals;
+}
+
+sigset_t StopSignals() { return SetOf({SIGINT, SIGTERM}); }
+
+void Block(const sigset_t& signals) {
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+}
+
+std::optional<int> WaitFor(const sigset_t& signals, absl::Duration timeout) {
+  const timespec limit =
+      absl::ToTimespec(std::max(timeout, absl::ZeroDuration()));
+  int signal = 0;
+  do {
+    signal = sigtimedwait(&signals, nullptr, &limit);
+  } while (signal < 0 && errno == EINTR);
+  if (signal < 0) return std::nullopt;
+  return signal;
 }
 
 // Connections and counter files take a descriptor each, and the usual soft
@@ -84,21 +100,16 @@ int RunProgram(int argc, char** argv, absl::string_view usage,
   return absl::IsInvalidArgument(status) ? 2 : EXIT_FAILURE;
 }
 
-void BlockStopSignals() {
-  const sigset_t signals = StopSignals();
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-}
+void BlockStopSignals() { Block(StopSignals()); }
 
 std::optional<int> WaitForStopSignal(absl::Duration timeout) {
-  const sigset_t signals = StopSignals();
-  const timespec limit =
-      absl::ToTimespec(std::max(timeout, absl::ZeroDuration()));
-  int signal = 0;
-  do {
-    signal = sigtimedwait(&signals, nullptr, &limit);
-  } while (signal < 0 && errno == EINTR);
-  if (signal < 0) return std::nullopt;
-  return signal;
+  return WaitFor(StopSignals(), timeout);
+}
+
+void BlockReloadSignal() { Block(SetOf({SIGHUP})); }
+
+bool TakeReloadSignal() {
+  return WaitFor(SetOf({SIGHUP}), absl::ZeroDuration()).has_value();
 }
 
 }  // namespace rdmascope

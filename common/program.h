@@ -26,6 +26,12 @@ void BlockStopSignals();
 // Returns the signal, or nothing once `timeout` has passed.
 std::optional<int> WaitForStopSignal(absl::Duration timeout);
 
+// The same for SIGHUP, which then no longer ends the program.
+void BlockReloadSignal();
+
+// Whether one has come since the last call.
+bool TakeReloadSignal();
+
 }  // namespace rdmascope
 
 #endif  // RDMASCOPE_COMMON_PROGRAM_H_

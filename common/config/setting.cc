@@ -1,11 +1,14 @@
 #include "common/config/setting.h"
 
+#include <iconv.h>
+
 #include <algorithm>
 #include <cmath>
 #include <set>
 #include <utility>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
@@ -14,6 +17,7 @@
 #include "common/small_file.h"
 #include "common/status_macros.h"
 #include "common/text.h"
+#include "google/protobuf/stubs/common.h"
 #include "yaml-cpp/yaml.h"
 
 namespace rdmascope {
@@ -26,11 +30,16 @@ struct Setting::Node {
   int line = 0;
   std::string key;
   YAML::Node value;
+  // How many "<<" led here.
+  int merges = 0;
 };
 
 namespace {
 
 using Node = Setting::Node;
+
+// Low, as a file that a caller sends can make the work grow by this power.
+constexpr int kMaxMerges = 3;
 
 std::shared_ptr<const Node> MakeNode(absl::string_view file,
                                      const YAML::Mark& where, std::string key,
@@ -38,6 +47,46 @@ std::shared_ptr<const Node> MakeNode(absl::string_view file,
   return std::make_shared<const Node>(Node{true, std::string(file),
                                            std::max(where.line, 0) + 1,
                                            std::move(key), value});
+}
+
+// As far as it is valid, with a zero byte after that if it is not.
+std::string Utf16ToUtf8(std::string in) {
+  const std::unique_ptr<void, int (*)(iconv_t)> converter(
+      iconv_open("UTF-8", "UTF-16"), iconv_close);
+  std::string out(2 * in.size(), '\0');
+  char* from = in.data();
+  char* to = out.data();
+  size_t unread = in.size();
+  size_t room = out.size();
+  iconv(converter.get(), &from, &unread, &to, &room);
+  out.resize(out.size() - room + (unread > 0 ? 1 : 0));
+  return out;
+}
+
+// yaml-cpp takes a lone CR for no line break, and misses a quote that is never
+// closed if white space ends the file. Either would hide the rest of it.
+std::string Normalised(const std::string& text) {
+  const bool utf16 =
+      absl::StartsWith(text, "\xFF\xFE") || absl::StartsWith(text, "\xFE\xFF");
+  std::string plain = absl::StrReplaceAll(utf16 ? Utf16ToUtf8(text) : text,
+                                          {{"\r\n", "\n"}, {"\r", "\n"}});
+  absl::StripTrailingAsciiWhitespace(&plain);
+  return plain;
+}
+
+// Where the value starts that runs on to the end of `text`, or else `end`.
+YAML::Mark StartOfLastValue(const std::string& text, const YAML::Mark& end) {
+  try {
+    YAML::Node last = YAML::LoadAll(text + "\n").back();
+    // The bound is for an alias that leads back to its own map.
+    for (int depth = 0; depth < 100 && last.size() > 0; ++depth) {
+      const auto item = *std::next(last.begin(), std::ssize(last) - 1);
+      last.reset(last.IsMap() ? item.second : item);
+    }
+    return last.IsScalar() ? last.Mark() : end;
+  } catch (const YAML::Exception&) {
+    return end;
+  }
 }
 
 }  // namespace
@@ -57,10 +106,18 @@ absl::StatusOr<Setting> Setting::Parse(const std::string& text,
   const auto at = [&](const YAML::Mark& where, const YAML::Node& value = {}) {
     return Setting(MakeNode(file_name, where, "the file", value));
   };
+  const std::string plain = Normalised(text);
+  if (absl::StrContains(plain, '\0')) {
+    return at(YAML::Mark()).Mistake("this is not text: save it as UTF-8");
+  }
   std::vector<YAML::Node> documents;
   try {
-    documents = YAML::LoadAll(text);
+    documents = YAML::LoadAll(plain);
   } catch (const YAML::Exception& error) {
+    if (error.msg == YAML::ErrorMsg::EOF_IN_SCALAR) {
+      return at(StartOfLastValue(plain, error.mark))
+          .Mistake("this quote is never closed, or an earlier one is not");
+    }
     return at(error.mark)
         .Mistake(absl::StrCat(
             "not valid YAML: ", CleanName(error.msg),
@@ -86,6 +143,7 @@ bool Setting::is_map() const { return node_->value.IsMap(); }
 const std::string& Setting::key() const { return node_->key; }
 
 absl::Status Setting::Mistake(absl::string_view what) const {
+  if (node_->file.empty()) return absl::InvalidArgumentError(what);
   return absl::InvalidArgumentError(
       absl::StrCat(node_->file, ":", node_->line, ": ", what));
 }
@@ -107,12 +165,9 @@ absl::Status Setting::CheckKeys(
 }
 
 Setting Setting::operator[](absl::string_view key) const {
-  if (is_map()) {
-    for (const auto& pair : node_->value) {
-      if (pair.first.Scalar() != key) continue;
-      return Setting(MakeNode(node_->file, pair.first.Mark(), std::string(key),
-                              pair.second));
-    }
+  // An error is for CheckKeys() to report.
+  for (const Setting& entry : Entries().value_or(std::vector<Setting>())) {
+    if (entry.key() == key) return entry;
   }
   // What is missing is a mistake of the map that lacks it.
   return Setting(std::make_shared<const Node>(
@@ -124,13 +179,31 @@ absl::StatusOr<std::vector<Setting>> Setting::Entries() const {
   if (is_empty()) return entries;
   if (!is_map()) return Mistake(key() + " must hold \"key: value\" pairs");
   std::set<std::string> seen;
+  std::vector<Setting> merged;
   for (const auto& pair : node_->value) {
     const Setting entry(MakeNode(node_->file, pair.first.Mark(),
                                  pair.first.Scalar(), pair.second));
     if (!seen.insert(entry.key()).second) {
       return entry.Mistake(Quoted(entry.key()) + " is given twice");
     }
-    entries.push_back(entry);
+    if (entry.key() == "<<") {
+      ASSIGN_OR_RETURN(merged, entry.OneOrMore());
+    } else {
+      entries.push_back(entry);
+    }
+  }
+  // YAML's merge key: a map's own keys come first, then those of each other.
+  for (const Setting& other : merged) {
+    Node node = *other.node_;
+    node.merges = node_->merges + 1;
+    if (node.merges > kMaxMerges) {
+      return other.Mistake("\"<<\" merges a map into itself, or goes too deep");
+    }
+    ASSIGN_OR_RETURN(const std::vector<Setting> more,
+                     Setting(std::make_shared<const Node>(node)).Entries());
+    for (const Setting& entry : more) {
+      if (seen.insert(entry.key()).second) entries.push_back(entry);
+    }
   }
   return entries;
 }
@@ -162,10 +235,21 @@ absl::StatusOr<std::vector<Setting>> Setting::OneOrMore() const {
 
 absl::StatusOr<std::string> Setting::Text() const {
   if (!*this) return Mistake(Quoted(key()) + " is missing");
-  if (node_->value.IsScalar()) return node_->value.Scalar();
-  return Mistake(absl::StrCat(
-      Quoted(key()), " needs one value",
-      is_empty() ? "" : "; put it in quotes if it starts with [ or {"));
+  if (!node_->value.IsScalar()) {
+    return Mistake(absl::StrCat(
+        Quoted(key()), " needs one value",
+        is_empty() ? "" : "; put it in quotes if it starts with [ or {"));
+  }
+  const std::string& text = node_->value.Scalar();
+  if (!google::protobuf::internal::IsStructurallyValidUTF8(text)) {
+    return Mistake(Quoted(key()) + " is not in UTF-8: save the file as that");
+  }
+  const bool unquoted = node_->value.Tag() == "?";
+  if (unquoted &&
+      (absl::StartsWith(text, "\u201c") || absl::StartsWith(text, "\u2018"))) {
+    return Mistake(Quoted(key()) + " has curly quotes: use ' or \"");
+  }
+  return text;
 }
 
 absl::StatusOr<bool> Setting::Bool() const {
