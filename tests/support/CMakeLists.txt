@@ -7,3 +7,6 @@ set_source_files_properties(environment.cc PROPERTIES COMPILE_DEFINITIONS
 rdmascope_library(test_running_aggregator
   SOURCES running_aggregator.cc
   DEPS test_support proto_services)
+
+pkg_check_modules(HTTPLIB REQUIRED IMPORTED_TARGET cpp-httplib)
+rdmascope_library(test_http SOURCES http.cc DEPS test_support PkgConfig::HTTPLIB)

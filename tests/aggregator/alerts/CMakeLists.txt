@@ -1,1 +1,3 @@
-rdmascope_test(alerts_test SOURCES incident_log_test.cc DEPS incidents)
+rdmascope_test(alerts_test
+  SOURCES hooks_test.cc incident_log_test.cc
+  DEPS alerts test_http)

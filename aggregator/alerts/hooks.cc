@@ -1,0 +1,212 @@
+#include "aggregator/alerts/hooks.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "aggregator/incidents/incident.h"
+#include "common/status_macros.h"
+#include "common/text.h"
+
+namespace rdmascope {
+namespace {
+
+std::vector<HookType> HookTypes() {
+  return {
+      AlertmanagerHook(),
+      WebhookHook(),
+  };
+}
+
+constexpr char kFlagHook[] = "alertmanager";
+
+absl::StatusOr<std::string> ParseName(const Setting& setting) {
+  ASSIGN_OR_RETURN(std::string name, setting.Text());
+  if (!name.empty() && name == CleanName(name)) return name;
+  return setting.Mistake(setting.key() + " must be a short line of text");
+}
+
+absl::StatusOr<std::vector<std::string>> ParseKinds(
+    const Setting& setting, const std::vector<std::string>& valid) {
+  ASSIGN_OR_RETURN(const std::vector<Setting> items, setting.OneOrMore());
+  std::vector<std::string> kinds;
+  for (const Setting& item : items) {
+    ASSIGN_OR_RETURN(const std::string kind, item.Text());
+    if (std::ranges::count(valid, kind) == 0) {
+      return item.Mistake(UnknownChoice(
+          "kind", kind,
+          std::vector<absl::string_view>(valid.begin(), valid.end())));
+    }
+    kinds.push_back(kind);
+  }
+  return kinds;
+}
+
+absl::StatusOr<Route> ParseRoute(const Setting& setting,
+                                 const std::vector<std::string>& kinds) {
+  RETURN_IF_ERROR(
+      setting.CheckKeys({"min_severity", "kinds", "except_kinds", "tenants"}));
+  // A list emptied by mistake would otherwise let everything through.
+  for (const Setting& list : {setting["kinds"], setting["tenants"]}) {
+    ASSIGN_OR_RETURN(const std::vector<Setting> items, list.OneOrMore());
+    if (list && items.empty()) {
+      return list.Mistake(list.key() + " is empty: leave it out to take all");
+    }
+  }
+  Route route;
+  if (const Setting given = setting["min_severity"]) {
+    ASSIGN_OR_RETURN(const size_t index, given.Choice(SeverityNames()));
+    route.min_severity = static_cast<v1::Severity>(index + 1);
+  }
+  ASSIGN_OR_RETURN(route.kinds, ParseKinds(setting["kinds"], kinds));
+  ASSIGN_OR_RETURN(route.except_kinds,
+                   ParseKinds(setting["except_kinds"], kinds));
+  ASSIGN_OR_RETURN(const std::vector<Setting> tenants,
+                   setting["tenants"].OneOrMore());
+  for (const Setting& tenant : tenants) {
+    ASSIGN_OR_RETURN(*route.filter.add_tenants(), tenant.Text());
+  }
+  return route;
+}
+
+// Adds the URLs in `text`, between any of `separators`.
+absl::Status AddUrls(absl::string_view text, absl::string_view separators,
+                     std::vector<Url>& urls) {
+  for (const absl::string_view part :
+       absl::StrSplit(text, absl::ByAnyChar(separators))) {
+    ASSIGN_OR_RETURN(Url url,
+                     Url::Parse(std::string(absl::StripAsciiWhitespace(part))));
+    urls.push_back(std::move(url));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<Url>> ParseUrls(const HookSettings& settings) {
+  const Setting file = settings.entry["url_file"];
+  ASSIGN_OR_RETURN(std::vector<Setting> items,
+                   settings.entry["url"].OneOrMore());
+  const bool listed = !items.empty() && !file;
+  if (!listed) items = {file};
+  std::vector<Url> urls;
+  for (const Setting& item : items) {
+    ASSIGN_OR_RETURN(const std::string text,
+                     listed ? item.Text() : settings.Secret("url"));
+    if (const absl::Status added = AddUrls(text, "\n", urls); !added.ok()) {
+      return item.Mistake(absl::StrCat(item.key(), ": ", added.message()));
+    }
+  }
+  return urls;
+}
+
+absl::StatusOr<HookType> ParseType(const Setting& entry) {
+  const std::vector<HookType> types = HookTypes();
+  const std::vector<absl::string_view> shared = {
+      "name",  "type",    "url",       "url_file",
+      "route", "timeout", "heartbeat", "incidents"};
+  std::vector<absl::string_view> names;
+  std::vector<absl::string_view> keys = shared;
+  for (const HookType& type : types) {
+    names.push_back(type.name);
+    keys.insert(keys.end(), type.keys.begin(), type.keys.end());
+  }
+  // First against all keys, as it may be "type" that is misspelt.
+  RETURN_IF_ERROR(entry.CheckKeys(keys));
+  ASSIGN_OR_RETURN(const size_t index, entry["type"].Choice(names));
+  keys = shared;
+  keys.insert(keys.end(), types[index].keys.begin(), types[index].keys.end());
+  RETURN_IF_ERROR(entry.CheckKeys(keys));
+  return types[index];
+}
+
+// Adds a copy of `hook` for each receiver.
+absl::Status AddReceivers(Destination hook, const HookType& type,
+                          const HookSettings& settings,
+                          std::vector<Destination>& destinations) {
+  ASSIGN_OR_RETURN(const Receivers receivers, type.make(settings));
+  for (const auto& receiver : receivers) {
+    const std::string instance = receiver->instance();
+    hook.name = instance.empty() ? hook.hook
+                                 : absl::StrCat(hook.hook, " at ", instance);
+    if (std::ranges::count(destinations, hook.name, &Destination::name) > 0) {
+      return settings.entry["url"].Mistake(Quoted(hook.name) +
+                                           " is given twice");
+    }
+    hook.receiver = receiver;
+    destinations.push_back(hook);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status AddHook(HookSettings settings, const std::string& cell,
+                     const std::vector<std::string>& kinds,
+                     std::vector<Destination>& destinations) {
+  const Setting& entry = settings.entry;
+  ASSIGN_OR_RETURN(const HookType type, ParseType(entry));
+  Destination hook{.cell = cell};
+  ASSIGN_OR_RETURN(hook.hook, ParseName(entry["name"]));
+  if (std::ranges::count(destinations, hook.hook, &Destination::hook) > 0) {
+    return entry["name"].Mistake(absl::StrCat(
+        "another hook is named ", Quoted(hook.hook),
+        hook.hook == kFlagHook ? ", as that of --alertmanager is" : ""));
+  }
+  ASSIGN_OR_RETURN(hook.route, ParseRoute(entry["route"], kinds));
+  if (const Setting given = entry["heartbeat"]) {
+    ASSIGN_OR_RETURN(hook.heartbeat,
+                     given.Duration(absl::Seconds(1), absl::Hours(24)));
+  }
+  if (const Setting given = entry["incidents"]) {
+    ASSIGN_OR_RETURN(hook.route.incidents, given.Bool());
+  }
+  if (const Setting given = entry["timeout"]) {
+    ASSIGN_OR_RETURN(settings.timeout,
+                     given.Duration(absl::Milliseconds(100), absl::Minutes(5)));
+  }
+  ASSIGN_OR_RETURN(settings.urls, ParseUrls(settings));
+  return AddReceivers(std::move(hook), type, settings, destinations);
+}
+
+absl::Status AddFlagHook(const std::string& flag, const std::string& cell,
+                         std::vector<Destination>& destinations) {
+  HookSettings settings;
+  absl::Status status = AddUrls(flag, ",", settings.urls);
+  if (status.ok()) {
+    status = AddReceivers({.hook = kFlagHook, .cell = cell}, AlertmanagerHook(),
+                          settings, destinations);
+  }
+  if (status.ok()) return status;
+  return absl::InvalidArgumentError(
+      absl::StrCat("--alertmanager: ", status.message()));
+}
+
+}  // namespace
+
+bool Route::Takes(const v1::Incident& incident) const {
+  return incidents && incident.severity() >= min_severity &&
+         (kinds.empty() || std::ranges::count(kinds, incident.kind()) > 0) &&
+         std::ranges::count(except_kinds, incident.kind()) == 0 &&
+         Matches(incident, filter);
+}
+
+absl::StatusOr<std::vector<Destination>> ParseHooks(
+    const Setting& file, const std::string& folder,
+    const std::vector<std::string>& kinds, const std::string& alertmanagers) {
+  std::string cell = "default";
+  if (const Setting given = file["cell"]) {
+    ASSIGN_OR_RETURN(cell, ParseName(given));
+  }
+  std::vector<Destination> destinations;
+  if (!alertmanagers.empty()) {
+    RETURN_IF_ERROR(AddFlagHook(alertmanagers, cell, destinations));
+  }
+  ASSIGN_OR_RETURN(const std::vector<Setting> entries,
+                   file["hooks"].List("hook"));
+  for (const Setting& entry : entries) {
+    RETURN_IF_ERROR(
+        AddHook({.entry = entry, .folder = folder}, cell, kinds, destinations));
+  }
+  return destinations;
+}
+
+}  // namespace rdmascope

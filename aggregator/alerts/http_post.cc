@@ -1,0 +1,109 @@
+#include "aggregator/alerts/http_post.h"
+
+#include <curl/curl.h>
+
+#include <algorithm>
+#include <memory>
+
+#include "absl/strings/str_cat.h"
+#include "common/program.h"
+#include "common/text.h"
+
+namespace rdmascope {
+namespace {
+
+constexpr size_t kMaxBodyBytes = 1024;
+
+template <auto kFree>
+struct Free {
+  void operator()(auto* handle) const { kFree(handle); }
+};
+
+std::string PartOf(CURLU* url, CURLUPart part) {
+  char* text = nullptr;
+  curl_url_get(url, part, &text, CURLU_DEFAULT_PORT);
+  const std::unique_ptr<char, Free<curl_free>> owned(text);
+  return text == nullptr ? "" : text;
+}
+
+size_t KeepStart(const char* data, size_t /*always_1*/, size_t size,
+                 std::string* body) {
+  body->append(data, std::min(size, kMaxBodyBytes - body->size()));
+  return size;
+}
+
+int AbortIfCancelled(const std::function<bool()>* cancelled, curl_off_t,
+                     curl_off_t, curl_off_t, curl_off_t) {
+  return *cancelled && (*cancelled)() ? 1 : 0;
+}
+
+}  // namespace
+
+absl::StatusOr<Url> Url::Parse(const std::string& text) {
+  const std::unique_ptr<CURLU, Free<curl_url_cleanup>> url(curl_url());
+  const CURLUcode code =
+      curl_url_set(url.get(), CURLUPART_URL, text.c_str(), 0);
+  const std::string scheme = PartOf(url.get(), CURLUPART_SCHEME);
+  if (code != CURLUE_OK || (scheme != "http" && scheme != "https")) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "not a URL that starts with http:// or https://",
+        code == CURLUE_OK ? ""
+                          : absl::StrCat(" (", curl_url_strerror(code), ")")));
+  }
+  curl_url_set(url.get(), CURLUPART_FRAGMENT, nullptr, 0);
+  return Url{
+      .whole = PartOf(url.get(), CURLUPART_URL),
+      .origin = absl::StrCat(scheme, "://", PartOf(url.get(), CURLUPART_HOST),
+                             ":", PartOf(url.get(), CURLUPART_PORT)),
+      .path = PartOf(url.get(), CURLUPART_PATH),
+      .has_query = !PartOf(url.get(), CURLUPART_QUERY).empty()};
+}
+
+absl::StatusOr<HttpReply> HttpPost(const HttpRequest& request,
+                                   const std::function<bool()>& cancelled) {
+  static const CURLcode started = curl_global_init(CURL_GLOBAL_DEFAULT);
+  const std::unique_ptr<CURL, Free<curl_easy_cleanup>> handle(
+      started == CURLE_OK ? curl_easy_init() : nullptr);
+  const std::unique_ptr<curl_slist, Free<curl_slist_free_all>> headers(
+      curl_slist_append(nullptr, "Content-Type: application/json"));
+  if (handle == nullptr || headers == nullptr) {
+    return absl::InternalError("libcurl did not start");
+  }
+  // Else a large body waits for a "100 Continue" that may never come.
+  curl_slist_append(headers.get(), "Expect:");
+  for (const std::string& header : request.headers) {
+    curl_slist_append(headers.get(), header.c_str());
+  }
+
+  HttpReply reply;
+  char error[CURL_ERROR_SIZE] = "";
+  CURL* const curl = handle.get();
+  curl_easy_setopt(curl, CURLOPT_URL, request.url.c_str());
+  curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers.get());
+  curl_easy_setopt(curl, CURLOPT_USERAGENT,
+                   absl::StrCat("rdmascope/", Version()).c_str());
+  curl_easy_setopt(curl, CURLOPT_POSTFIELDS, request.json.c_str());
+  curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS,
+                   absl::ToInt64Milliseconds(request.timeout));
+  curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+#if CURL_AT_LEAST_VERSION(7, 87, 0)
+  // Else giving up waits for a name lookup that hangs.
+  curl_easy_setopt(curl, CURLOPT_QUICK_EXIT, 1L);
+#endif
+  curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, error);
+  curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, KeepStart);
+  curl_easy_setopt(curl, CURLOPT_WRITEDATA, &reply.body);
+  curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
+  curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, AbortIfCancelled);
+  curl_easy_setopt(curl, CURLOPT_XFERINFODATA, &cancelled);
+  if (const CURLcode code = curl_easy_perform(curl); code != CURLE_OK) {
+    return absl::UnavailableError(
+        CleanName(error[0] != '\0' ? error : curl_easy_strerror(code)));
+  }
+  long code = 0;
+  curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &code);
+  reply.code = static_cast<int>(code);
+  return reply;
+}
+
+}  // namespace rdmascope

@@ -1,0 +1,460 @@
+// The hooks' config, and their delivery to receivers on loopback.
+
+#include <atomic>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "aggregator/alerts/notifier.h"
+#include "aggregator/alerts/test_alert.h"
+#include "aggregator/incidents/incident.h"
+#include "google/protobuf/struct.pb.h"
+#include "tests/aggregator/alerts/test_incidents.h"
+#include "tests/support/environment.h"
+#include "tests/support/http.h"
+#include "tests/support/temp_dir.h"
+#include "tests/support/webhooks.h"
+
+namespace rdmascope {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::Not;
+using Texts = std::vector<std::string>;
+
+constexpr auto kInvalid = absl::StatusCode::kInvalidArgument;
+constexpr char kCritical[] = "severity: SEVERITY_CRITICAL";
+constexpr char kHostile[] =
+    "a\"b\\\n\x01{{ .Labels }}<script>&%s$(x)\xE2\x80\xA8";
+
+Texts Kinds() { return {"port_down", "cnp_storm"}; }
+
+class HooksTest : public testing::Test {
+ protected:
+  HooksTest() { Restart(); }
+
+  void Restart() {
+    notifier_.reset();
+    log_.reset();
+    log_ = Must(IncidentLog::Open(dir_.path()));
+    notifier_ = Must(Notifier::Open(
+        dir_.path(), *log_, [this] { return now(); },
+        [this] { return healthy_.load(); }));
+    Configure(config_);
+  }
+
+  absl::StatusOr<std::vector<Destination>> Parse(const std::string& yaml,
+                                                 const std::string& flag = "") {
+    return ParseHooks(Must(Setting::Parse(yaml, "f.yaml")), dir_.path(),
+                      Kinds(), flag);
+  }
+
+  void Configure(const std::string& hooks) {
+    config_ = hooks;
+    notifier_->Configure(Must(Parse("cell: east\nhooks:\n" + hooks)));
+    ASSERT_OK(notifier_->Update());
+  }
+
+  static std::string Webhook(const std::string& name, const TestReceiver& to,
+                             const std::string& more = "") {
+    return absl::StrCat("- {name: ", name, ", type: webhook, url: '", to.url(),
+                        "/", name, "', secret: s3cret, ", more, "}\n");
+  }
+
+  void Record(std::vector<v1::Incident> incidents) {
+    ASSERT_OK(log_->Record(std::move(incidents)));
+    ASSERT_OK(notifier_->Update());
+  }
+
+  absl::StatusOr<v1::CreateSilenceResponse> Silence(const std::string& fields) {
+    return notifier_->silences().Create(
+        ParseProto<v1::CreateSilenceRequest>(fields), Kinds(), now());
+  }
+  v1::CreateSilenceResponse SilenceForAMinute(const std::string& fields) {
+    return Must(
+        Silence(fields + " duration {seconds: 60} comment: 'c' author: 'a'"));
+  }
+
+  v1::HookStatus StatusOf(const std::string& name) {
+    for (const v1::HookStatus& status : notifier_->HookStatuses()) {
+      if (status.name() == name) return status;
+    }
+    return {};
+  }
+
+  // Each is like "OPENED a". Waits until the hook has none pending.
+  Texts Accepted(const std::string& name) {
+    EXPECT_TRUE(Eventually([&] { return StatusOf(name).pending() == 0; }));
+    Texts told;
+    for (const Post& post : receiver_.posts()) {
+      if (post.path != "/" + name || post.answer != 200) continue;
+      const auto sent = ParseJson<v1::Notification>(post.body);
+      told.push_back(
+          absl::StrCat(v1::NotificationEvent_Name(sent.event()).substr(19), " ",
+                       sent.incident().id()));
+    }
+    return told;
+  }
+
+  absl::Time now() const { return absl::FromUnixSeconds(seconds_); }
+
+  TempDir dir_;
+  TestReceiver receiver_;
+  std::atomic<int64_t> seconds_ = 1'000'000;
+  std::atomic<bool> healthy_ = true;
+  std::string config_;
+  std::unique_ptr<IncidentLog> log_;
+  std::unique_ptr<Notifier> notifier_;
+};
+
+TEST_F(HooksTest, EachHookHearsOnceOfWhatItsRouteTakes) {
+  Configure(Webhook("usual", receiver_) +
+            Webhook("pager", receiver_, "route: {min_severity: critical}") +
+            Webhook("storms", receiver_, "route: {kinds: cnp_storm}") +
+            Webhook("rest", receiver_,
+                    "route: {except_kinds: [port_down], min_severity: info}") +
+            Webhook("vision", receiver_, "route: {tenants: [vision]}") +
+            Webhook("none", receiver_, "incidents: no"));
+  Record(
+      {Opened("a"), Opened("b", "severity: SEVERITY_INFO kind: 'cnp_storm'")});
+  Record({Opened("a", "summary: 'an update'")});
+  Record({Opened("a", "tenants: 'vision'")});
+  Record({Opened("a", kCritical), Cleared(Opened("long-over", kCritical))});
+  for (const char* hook : {"usual", "pager", "rest", "vision"}) Accepted(hook);
+  Restart();
+  Record({Cleared(Opened("a", kCritical))});
+  Record({});
+
+  const Texts all = {"OPENED a", "ESCALATED a", "CLEARED a"};
+  EXPECT_EQ(Accepted("usual"), all);
+  EXPECT_EQ(Accepted("vision"), all);
+  EXPECT_THAT(Accepted("pager"), ElementsAre("OPENED a", "CLEARED a"));
+  EXPECT_THAT(Accepted("rest"), ElementsAre("OPENED b"));
+  EXPECT_THAT(Accepted("storms"), IsEmpty());
+  EXPECT_THAT(Accepted("none"), IsEmpty());
+}
+
+TEST_F(HooksTest, WhatWasRecordedJustBeforeACrashIsStillSent) {
+  Configure(Webhook("w", receiver_));
+  Record({Opened("old", "scope: 'same'")});
+  Accepted("w");
+  ASSERT_OK(
+      log_->Record({Opened("new", "scope: 'same'"), Cleared(Opened("old"))}));
+  Restart();
+  EXPECT_THAT(Accepted("w"),
+              ElementsAre("OPENED old", "CLEARED old", "OPENED new"));
+}
+
+TEST_F(HooksTest, AWebhookIsSignedAndKeepsNamesAsText) {
+  dir_.Write("secret", "\xEF\xBB\xBFs3cret\r\n");
+  dir_.Write("url", receiver_.url() + "/w\n");
+  Configure("- {name: w, type: webhook, url_file: url, secret_file: secret}");
+  v1::Incident incident = Opened("a");
+  incident.set_scope(kHostile);
+  incident.add_tenants(kHostile);
+  Record({incident});
+  incident.set_id("as another aggregator would name it");
+  Record({incident, Opened("elsewhere")});
+  ASSERT_EQ(Accepted("w").size(), 3);
+
+  const std::vector<Post> posts = receiver_.posts();
+  EXPECT_EQ(posts[0].headers.at("X-Rdmascope-Timestamp"), "1000000");
+  EXPECT_TRUE(IsSignedWith("s3cret", posts[0]));
+  EXPECT_FALSE(IsSignedWith("other", posts[0]));
+  EXPECT_THAT(posts[0].body, Not(HasSubstr("<script>")));
+  const auto sent = [&](int i) {
+    return ParseJson<v1::Notification>(posts[i].body);
+  };
+  EXPECT_EQ(sent(0).cell(), "east");
+  EXPECT_EQ(sent(0).incident().tenants(0), kHostile);
+  EXPECT_EQ(sent(0).dedup_key(), sent(1).dedup_key());
+  EXPECT_NE(sent(0).dedup_key(), sent(2).dedup_key());
+}
+
+TEST_F(HooksTest, DeadAndHangingReceiversLoseNothingAndDelayNoOther) {
+  TestReceiver dead;
+  dead.Stop();
+  TestReceiver hanging;
+  hanging.Answer([](const Post&) { return TestReceiver::kHang; });
+  Configure(Webhook("dead", dead) + Webhook("hung", hanging, "timeout: 5m") +
+            Webhook("live", receiver_));
+  Record({Opened("a")});
+  Record({Cleared(Opened("a"))});
+  const Texts both = {"OPENED a", "CLEARED a"};
+  EXPECT_EQ(Accepted("live"), both);
+  ASSERT_TRUE(Eventually([&] {
+    return !StatusOf("dead").error().empty() && !hanging.posts().empty();
+  }));
+
+  Restart();
+  EXPECT_EQ(StatusOf("hung").pending(), 2);
+  Configure(Webhook("dead", receiver_));
+  EXPECT_EQ(Accepted("dead"), both);
+  EXPECT_EQ(StatusOf("dead").error(), "");
+  EXPECT_THAT(StatusOf("hung").error(), HasSubstr("no longer in the config"));
+  Configure(Webhook("hung", receiver_));
+  EXPECT_EQ(Accepted("hung"), both);
+}
+
+TEST_F(HooksTest, ARemovedHooksOutboxGoesAfterAWeek) {
+  receiver_.Stop();
+  Configure(Webhook("w", receiver_));
+  Record({Opened("a")});
+  Configure("");
+  seconds_ += 7 * 86400 - 1;
+  Record({});
+  EXPECT_EQ(StatusOf("w").pending(), 1);
+  ++seconds_;
+  Record({});
+  Restart();
+  EXPECT_THAT(notifier_->HookStatuses(), IsEmpty());
+}
+
+TEST_F(HooksTest, OneBadNotificationBlocksNoOtherIncident) {
+  receiver_.Answer([](const Post& post) {
+    const auto id = ParseJson<v1::Notification>(post.body).incident().id();
+    return id == "refused" ? 400 : id == "forbidden" ? 403 : 200;
+  });
+  Configure(Webhook("w", receiver_));
+  Record({Opened("refused"), Opened("forbidden")});
+  Record({Cleared(Opened("forbidden")), Opened("fine")});
+  ASSERT_TRUE(Eventually([&] {
+    return StatusOf("w").pending() == 2 &&
+           StatusOf("w").has_last_success_time();
+  }));
+  EXPECT_EQ(StatusOf("w").error(), "HTTP 403");
+
+  receiver_.Answer([](const Post&) { return 200; });
+  EXPECT_THAT(Accepted("w"), ElementsAre("OPENED fine", "OPENED forbidden",
+                                         "CLEARED forbidden"));
+  Restart();
+  EXPECT_THAT(notifier_->Warnings(),
+              ElementsAre(HasSubstr("incident \"refused\": HTTP 400")));
+  seconds_ += 86401;
+  EXPECT_THAT(notifier_->Warnings(), IsEmpty());
+}
+
+TEST_F(HooksTest, AlertmanagerIsToldAgainWithTheSameLabels) {
+  Configure(absl::StrCat("- {name: am, type: alertmanager, resend: 1s, url: ['",
+                         receiver_.url(), "/one/', '", receiver_.url(),
+                         "/two/api/v2/alerts'], labels: {team: net}}"));
+  // The alerts that an instance has had with this endsAt.
+  const auto alerts = [&](const std::string& instance, const std::string& end) {
+    std::vector<google::protobuf::Struct> found;
+    for (const Post& post : receiver_.posts()) {
+      const auto list = ParseJson<google::protobuf::ListValue>(post.body);
+      for (const google::protobuf::Value& alert : list.values()) {
+        if (post.path == "/" + instance + "/api/v2/alerts" &&
+            alert.struct_value().fields().at("endsAt").string_value() == end) {
+          found.push_back(alert.struct_value());
+        }
+      }
+    }
+    return found;
+  };
+  v1::Incident incident = Opened("a");
+  incident.add_hosts(kHostile);
+  Record({incident});
+  ++seconds_;
+  ASSERT_TRUE(Eventually(
+      [&] { return !alerts("one", "1970-01-12T13:46:45.000Z").empty(); }));
+  Record({Cleared(incident, seconds_ + 30)});
+
+  for (const char* instance : {"one", "two"}) {
+    const std::string past = "1970-01-12T13:46:41.000Z";
+    ASSERT_TRUE(Eventually([&] { return alerts(instance, past).size() >= 2; }));
+    const google::protobuf::Struct alert = alerts(instance, past).back();
+    EXPECT_EQ(TextsOf(alert, "labels"),
+              (std::map<std::string, std::string>{{"alertname", "RdmaPortDown"},
+                                                  {"cell", "east"},
+                                                  {"kind", "port_down"},
+                                                  {"scope", "host/a"},
+                                                  {"team", "net"}}));
+    EXPECT_EQ(TextsOf(alert, "annotations").at("hosts"), kHostile);
+    EXPECT_EQ(TextsOf(alert, "annotations").at("severity"), "warning");
+  }
+}
+
+TEST_F(HooksTest, TheHeartbeatStopsWhileTheDetectorsHaveStalled) {
+  healthy_ = false;
+  Configure(Webhook("w", receiver_, "heartbeat: 1s"));
+  for (const char* id : {"a", "b"}) {
+    Record({Opened(id)});
+    Accepted("w");
+  }
+  EXPECT_THAT(Accepted("w"), ElementsAre("OPENED a", "OPENED b"));
+  healthy_ = true;
+  ASSERT_TRUE(Eventually([&] { return Accepted("w").size() >= 4; }));
+  EXPECT_EQ(Accepted("w")[3], "HEARTBEAT heartbeat-1000000000");
+}
+
+TEST_F(HooksTest, ATestAlertSaysWhatEachReceiverAnswered) {
+  TestReceiver dead;
+  dead.Stop();
+  const std::string url =
+      absl::StrReplaceAll(dead.url(), {{"//", "//user:hunter2@"}});
+  const auto destinations = Must(Parse(
+      absl::StrCat("hooks:\n", Webhook("live", receiver_, "incidents: no"),
+                   "- {name: dead, type: webhook, secret: hunter2, url: '", url,
+                   "/hunter2?token=hunter2'}"),
+      url));
+  const auto send = [&](const std::string& request) {
+    return SendTestAlert(
+        destinations, ParseProto<v1::SendTestAlertRequest>(request), now(), {});
+  };
+  const v1::SendTestAlertResponse response = Must(send(""));
+  ASSERT_EQ(response.results_size(), 3);
+  EXPECT_EQ(response.results(0).name(), "alertmanager at " + dead.url());
+  EXPECT_TRUE(response.results(1).accepted());
+  EXPECT_FALSE(response.results(2).accepted());
+  EXPECT_THAT(response.results(2).error(), HasSubstr("connect"));
+  EXPECT_THAT(response.DebugString(), Not(HasSubstr("hunter2")));
+  EXPECT_THAT(Accepted("live"), ElementsAre("TEST test-1000000000"));
+  EXPECT_EQ(Must(send("hooks: 'live'")).results_size(), 1);
+  EXPECT_THAT(send("hooks: 'lives'").status(),
+              IsError(kInvalid, "did you mean \"live\""));
+}
+
+TEST_F(HooksTest, AMistakeNamesItsLineAndNoSecret) {
+  const std::string good = R"(hooks:
+  - name: w
+    type: webhook
+    url: http://user:hunter2@127.0.0.1:1/
+    secret: hunter2
+    route:
+      kinds: [cnp_storm]
+      min_severity: critical
+  - name: am
+    type: alertmanager
+    url: [http://127.0.0.1:2, http://127.0.0.1:3]
+    labels: {team: net}
+)";
+  ASSERT_EQ(Must(Parse(good)).size(), 3);
+  const std::string mistakes[][3] = {
+      {"cnp_storm", "cnp_strom",
+       R"(:7: unknown kind "cnp_strom" (did you mean "cnp_storm"?))"},
+      {"[cnp_storm]", "[]", ":7: kinds is empty"},
+      {"critical", "Critical", R"(:8: unknown min_severity "Critical" (did)"},
+      {"type: w", "typ: w", R"(:3: unknown key "typ" (did you mean "type"?))"},
+      {"webhook", "webhok", R"(:3: unknown type "webhok" (did)"},
+      {"secret: hunter2", "resend: 1m", ":5: unknown key \"resend\""},
+      {"secret: hunter2", "timeout: 1s", ":2: this hook needs either secret"},
+      {"secret: hunter2", "secret: ''", ":5: secret is empty"},
+      {"secret: hunter2", "secret_file: absent", "absent: No such file"},
+      {"http://user", "user", ":4: url: not a URL"},
+      {"http://user", "ftp://user", ":4: url: not a URL"},
+      {"url: http://user", "# ", ":2: this hook needs either url or url_file"},
+      {"name: am", "name: w", ":9: another hook is named \"w\""},
+      {":3]", ":2/]", ":11: \"am at http://127.0.0.1:2\" is given twice"},
+      {"team", "a.b", ":12: Alertmanager refuses the label"},
+      {"team", "scope", ":12: the label \"scope\" is set by rdmascope"}};
+  for (const auto& [from, to, message] : mistakes) {
+    const auto status = Parse(absl::StrReplaceAll(good, {{from, to}})).status();
+    EXPECT_THAT(status, IsError(kInvalid, message));
+    EXPECT_THAT(status.ToString(), Not(HasSubstr("hunter2")));
+  }
+  EXPECT_THAT(Parse("", "http://127.0.0.1:2,127.0.0.1:3").status(),
+              IsError(kInvalid, "--alertmanager: not a URL"));
+  EXPECT_EQ(
+      Parse("", "http://127.0.0.1:2,http://127.0.0.1:2").status().message(),
+      "--alertmanager: \"alertmanager at http://127.0.0.1:2\" is given "
+      "twice");
+}
+
+TEST_F(HooksTest, ASilenceHoldsAnIncidentBackUntilItEndsOrSpreads) {
+  Configure(Webhook("w", receiver_));
+  Record({Opened("told", "hosts: 'n1'")});
+  EXPECT_THAT(
+      SilenceForAMinute("matchers {name: 'host' value: 'n1'}").incident_ids(),
+      ElementsAre("told"));
+  Record({Opened("outlasts", "hosts: 'n1'"), Opened("brief", "hosts: 'n1'"),
+          Opened("spreads", "hosts: 'n1'"),
+          Opened("told", absl::StrCat("hosts: 'n1' ", kCritical))});
+  Accepted("w");
+  Restart();
+  Record({Cleared(Opened("brief")), Cleared(Opened("told")),
+          Opened("spreads", "hosts: ['n1', 'n2']")});
+  EXPECT_THAT(Accepted("w"),
+              ElementsAre("OPENED told", "CLEARED told", "OPENED spreads"));
+  seconds_ += 60;
+  Record({});
+  EXPECT_THAT(Accepted("w"), ElementsAre("OPENED told", "CLEARED told",
+                                         "OPENED spreads", "OPENED outlasts"));
+}
+
+TEST_F(HooksTest, AMatcherMustMeetEveryValue) {
+  Record({Opened("a", R"(hosts: ['n1', 'n2'] source_tenants: 'x' tenants: 'y'
+                         shared_labels {key: 'rack' value: 'r1'})")});
+  const auto meets = [&](const std::string& name, const std::string& value,
+                         const char* more = "") {
+    return SilenceForAMinute(absl::StrCat("matchers {name: '", name,
+                                          "' value: '", value, "' ", more, "}"))
+               .incident_ids_size() == 1;
+  };
+  constexpr char kRegex[] = "regex: true";
+  EXPECT_TRUE(meets("kind", "port_down"));
+  EXPECT_TRUE(meets("severity", "warning"));
+  EXPECT_TRUE(meets("scope", "host/a"));
+  EXPECT_TRUE(meets("host", "n[12]", kRegex));
+  EXPECT_TRUE(meets("tenant", "x|y", kRegex));
+  EXPECT_TRUE(meets("source_tenant", "x"));
+  EXPECT_TRUE(meets("label:rack", "r1"));
+  EXPECT_FALSE(
+      meets("kind", "port_down", "} matchers {name: 'scope' value: 'b'"));
+  EXPECT_FALSE(meets("host", "n1"));
+  EXPECT_FALSE(meets("host", "n[12]"));
+  EXPECT_FALSE(meets("host", "n", kRegex));
+  EXPECT_FALSE(meets("tenant", "x"));
+  EXPECT_FALSE(meets("job", ".*", kRegex));
+  EXPECT_FALSE(meets("label:zone", ".*", kRegex));
+}
+
+TEST_F(HooksTest, SilencesAreCheckedRepeatedListedAndExpired) {
+  const std::string good =
+      "matchers {name: 'kind' value: 'port_down'} duration {seconds: 60} "
+      "start_time {seconds: 1000010} comment: 'c' author: 'a' request_id: 'r'";
+  const std::string mistakes[][3] = {
+      {"matchers {name: 'kind' value: 'port_down'}", "", "matchers: give"},
+      {"'kind'", "'kinds'", "matchers[0].name: unknown name \"kinds\" (did"},
+      {"port_down", "port_dwn", "matchers[0].value: unknown kind"},
+      {"'port_down'", "'(' regex: true", "is not an RE2 pattern"},
+      {"duration {seconds: 60}", "", "every silence must end"},
+      {"duration", "end_time", "end_time: the silence must end after"},
+      {"60", "40000000", "within a year"},
+      {"'c'", "' '", "comment: is required"},
+      {"'a'", "''", "author: is required"},
+      {"'r'", "'r r'", "request_id: may have"}};
+  for (const auto& [from, to, message] : mistakes) {
+    EXPECT_THAT(Silence(absl::StrReplaceAll(good, {{from, to}})).status(),
+                IsError(kInvalid, message));
+  }
+
+  EXPECT_EQ(Must(Silence(good)).silence().state(), v1::SILENCE_STATE_PENDING);
+  EXPECT_THAT(notifier_->silences().Covering(Opened("a"), now()), IsEmpty());
+  seconds_ += 10;
+  Restart();
+  EXPECT_EQ(Must(Silence(good)).silence().end_time().seconds(), 1'000'070);
+  EXPECT_THAT(notifier_->silences().Covering(Opened("a"), now()),
+              ElementsAre("r"));
+  EXPECT_THAT(
+      Silence(absl::StrReplaceAll(good, {{"port_down", "cnp_storm"}})).status(),
+      IsError(absl::StatusCode::kAlreadyExists, "a different silence"));
+
+  const auto expire = [&] {
+    return notifier_->silences()
+        .Expire(ParseProto<v1::ExpireSilenceRequest>("id: 'r'"), now())
+        .status();
+  };
+  ASSERT_OK(expire());
+  Restart();
+  const auto listed = Must(notifier_->silences().List({}, now()));
+  ASSERT_EQ(listed.silences_size(), 1);
+  EXPECT_EQ(listed.silences(0).state(), v1::SILENCE_STATE_EXPIRED);
+  seconds_ += 30 * 86400;
+  Restart();
+  EXPECT_THAT(expire(), IsError(absl::StatusCode::kNotFound, "no silence"));
+}
+
+}  // namespace
+}  // namespace rdmascope
