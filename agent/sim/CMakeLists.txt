@@ -1,5 +1,9 @@
+add_subdirectory(model)
+add_subdirectory(scenarios)
+add_subdirectory(scoring)
+
 rdmascope_library(agent_sim
-  SOURCES fleet.cc hardware.cc plan.cc simulated_host.cc tenants.cc
-  DEPS agent_uplink catalog)
+  SOURCES demo.cc fleet.cc
+  DEPS agent_uplink sim_model sim_scenarios sim_scoring)
 
 rdmascope_program(rdmascope-sim SOURCES main.cc DEPS agent_sim absl::flags)

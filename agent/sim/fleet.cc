@@ -4,8 +4,7 @@
 #include <utility>
 
 #include "absl/time/clock.h"
-#include "agent/sim/simulated_host.h"
-#include "agent/uplink/batcher.h"
+#include "agent/sim/model/simulated_host.h"
 #include "agent/uplink/uplink.h"
 #include "common/status_macros.h"
 
@@ -21,14 +20,9 @@ constexpr size_t kQueueBytes = size_t{512} << 10;
 
 struct Fleet::Member {
   Member(const Plan& plan, size_t index, std::unique_ptr<Uplink> link)
-      : boot(plan.hosts[index].boot),
-        host(plan, index),
-        batcher(plan.hosts[index].host, NewRunId(), host.census_interval()),
-        uplink(std::move(link)) {}
+      : host(plan, index), uplink(std::move(link)) {}
 
-  absl::Time boot;
   SimulatedHost host;
-  Batcher batcher;
   std::unique_ptr<Uplink> uplink;
 };
 
@@ -62,7 +56,11 @@ absl::Status Fleet::Advance(absl::Time until, absl::Duration patience) {
   for (const auto& member : members_) {
     while (member->host.next_time() <= until) {
       RETURN_IF_ERROR(member->uplink->WaitForRoom(patience));
-      member->uplink->Send(member->batcher.Pack(member->host.Tick()));
+      const Parcel* live = member->host.Tick();
+      if (live == nullptr) continue;
+      member->uplink->Send(*live);
+      for (Parcel& held : member->host.TakeBacklog())
+        member->uplink->Send(std::move(held));
     }
   }
   return absl::OkStatus();
@@ -70,10 +68,7 @@ absl::Status Fleet::Advance(absl::Time until, absl::Duration patience) {
 
 void Fleet::Depart() {
   for (const auto& member : members_) {
-    const absl::Time time =
-        member->host.next_time() - plan_.interval + absl::Milliseconds(1);
-    member->uplink->Send(member->batcher.PackFarewell(
-        v1::FAREWELL_HOST_DEPARTING, time, time - member->boot));
+    if (const Parcel* last = member->host.Depart()) member->uplink->Send(*last);
   }
 }
 

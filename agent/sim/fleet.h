@@ -8,12 +8,12 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
-#include "agent/sim/plan.h"
+#include "agent/sim/model/plan.h"
 
 namespace rdmascope::sim {
 
-// Plays a plan through the agent's Batcher and Uplink, one of each for every
-// host. A slow or absent aggregator holds it back, so nothing is dropped.
+// Plays a plan through the agent's Uplink, one for each host.
+// A slow or absent aggregator holds it back, so nothing is dropped.
 class Fleet {
  public:
   // `plan` must outlive it.

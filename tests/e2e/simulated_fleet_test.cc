@@ -8,10 +8,10 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "agent/sim/demo.h"
 #include "agent/sim/fleet.h"
-#include "agent/sim/plan.h"
-#include "agent/sim/simulated_host.h"
 #include "common/proto_time.h"
+#include "tests/agent/sim_readings.h"
 #include "tests/support/assertions.h"
 #include "tests/support/environment.h"
 #include "tests/support/running_aggregator.h"
@@ -42,10 +42,11 @@ absl::Time WholeSecondNow() {
 }
 
 void ExpectLeaks(const Plan& plan, const v1::FindLeaksResponse& answer) {
-  std::map<std::string, const Leak*> planned;
-  for (const Leak& leak : plan.leaks) {
-    for (const DeviceRef& site : leak.sites) {
-      const JobPlan& job = plan.hosts[site.host].job;
+  std::map<std::string, const Fault*> planned;
+  for (const Fault& leak : plan.faults) {
+    if (leak.kind != "leak") continue;
+    const JobPlan& job = plan.jobs[leak.job];
+    for (const DeviceRef& site : leak.sources) {
       planned[absl::StrCat("ah ", job.tenant, " ", job.name, " ",
                            plan.Name(site))] = &leak;
     }
@@ -57,10 +58,10 @@ void ExpectLeaks(const Plan& plan, const v1::FindLeaksResponse& answer) {
           absl::StrCat(leak.type(), " ", leak.tenant(), " ", site.job(), " ",
                        site.host(), " ", site.device()));
       ASSERT_TRUE(truth) << "not injected: " << leak.DebugString();
-      EXPECT_NEAR(site.growth_per_hour(), truth.mapped()->per_hour,
-                  0.2 * truth.mapped()->per_hour);
+      EXPECT_NEAR(site.growth_per_hour(), truth.mapped()->strength,
+                  0.2 * truth.mapped()->strength);
       EXPECT_LE(absl::AbsDuration(FromProto(site.onset_time()) -
-                                  truth.mapped()->onset),
+                                  plan.TimeAt(truth.mapped()->period.from)),
                 absl::Minutes(6));
       ASSERT_GT(site.processes_size(), 0);
       EXPECT_EQ(site.processes(0).process().pid(), 4001);
@@ -77,16 +78,16 @@ void ExpectStorms(const Plan& plan, const v1::FindCnpStormsResponse& answer) {
     std::string tenant;
   };
   std::map<std::string, Truth> planned;
-  for (const Storm& storm : plan.storms) {
-    const std::string& tenant = plan.hosts[storm.receiver.host].job.tenant;
-    planned[plan.Name(storm.receiver)] = {v1::STORM_ROLE_CONGESTED_RECEIVER,
-                                          storm.onset, storm.cnps_per_second,
-                                          tenant};
-    for (const DeviceRef& sender : storm.senders) {
+  for (const Fault& storm : plan.faults) {
+    if (storm.kind != "cnp_storm") continue;
+    const std::string& tenant = plan.jobs[storm.job].tenant;
+    const absl::Time onset = plan.TimeAt(storm.period.from);
+    planned[plan.Name(storm.sources[0])] = {v1::STORM_ROLE_CONGESTED_RECEIVER,
+                                            onset, storm.strength, tenant};
+    for (const DeviceRef& sender : storm.victims) {
       planned[plan.Name(sender)] = {
-          v1::STORM_ROLE_THROTTLED_SENDER, storm.onset,
-          storm.cnps_per_second / static_cast<double>(storm.senders.size()),
-          tenant};
+          v1::STORM_ROLE_THROTTLED_SENDER, onset,
+          storm.strength / static_cast<double>(storm.victims.size()), tenant};
     }
   }
   for (const v1::CnpStorm& storm : answer.storms()) {
@@ -111,7 +112,7 @@ TEST_P(Seeds, TheInjectedFaultsAndOnlyTheyComeBack) {
   // Seeds 1 to 6 give no, one and two faults of each kind.
   const int seed = GetParam();
   const absl::Time now = WholeSecondNow();
-  const Plan plan = Must(MakePlan({.hosts = 36,
+  const Plan plan = Must(PlanDemo({.hosts = 36,
                                    .seed = static_cast<uint64_t>(seed),
                                    .leaks = seed % 3,
                                    .storms = seed / 2 % 3,
@@ -135,26 +136,11 @@ TEST_P(Seeds, TheInjectedFaultsAndOnlyTheyComeBack) {
 
 INSTANTIATE_TEST_SUITE_P(SimulatedFleet, Seeds, testing::Range(1, 7));
 
-// What the counter "tx_bytes" of a host's first device read, by time.
-std::map<absl::Time, uint64_t> BytesSent(const Plan& plan, size_t index,
-                                         absl::Time until) {
-  std::map<absl::Time, uint64_t> readings;
-  for (SimulatedHost host(plan, index); host.next_time() <= until;) {
-    const Snapshot snapshot = host.Tick();
-    for (const Reading& reading : snapshot.devices[0].readings) {
-      const auto name = std::ranges::find(*reading.names, "tx_bytes");
-      if (name == reading.names->end()) continue;
-      readings[snapshot.time] = reading.values[name - reading.names->begin()];
-    }
-  }
-  return readings;
-}
-
 TEST(SimulatedFleet, NothingIsLostOrDoubledWhenTheAggregatorIsKilled) {
   // Steps then end on ticks, however they are aligned.
   const absl::Time now =
       absl::FromUnixSeconds(absl::ToUnixSeconds(absl::Now()) / 10 * 10);
-  const Plan plan = Must(MakePlan({.hosts = 12, .now = now}));
+  const Plan plan = Must(PlanDemo({.hosts = 12, .now = now}));
   RunningAggregator aggregator;
   const auto fleet = Must(Fleet::Create(plan, aggregator.address()));
   for (const int minutes_ago : {100, 65, 20}) {
@@ -174,7 +160,8 @@ TEST(SimulatedFleet, NothingIsLostOrDoubledWhenTheAggregatorIsKilled) {
 
   size_t hosts_compared = 0;
   for (size_t index = 0; index < plan.hosts.size(); ++index) {
-    const std::map<absl::Time, uint64_t> sent = BytesSent(plan, index, now);
+    const std::map<absl::Time, uint64_t> sent =
+        Readings(plan, {index, 0}, "tx_bytes", now);
     if (sent.empty()) continue;
     ++hosts_compared;
     const v1::QueryRangeResponse answer =
@@ -182,7 +169,7 @@ TEST(SimulatedFleet, NothingIsLostOrDoubledWhenTheAggregatorIsKilled) {
             EndingAt(now),
             "window {seconds: 7200} step {seconds: 10} signal: 'tx_bytes' "
             "function: 'increase' filter {devices: 'sim-0' hosts: '",
-            plan.hosts[index].host.name(), "'}")));
+            plan.hosts[index].name, "'}")));
     ASSERT_EQ(answer.series_size(), 1);
     EXPECT_EQ(answer.coverage().hosts_with_gaps(), 0);
     ASSERT_EQ(answer.series(0).points_size(), sent.size() - 1);
