@@ -1,6 +1,7 @@
 #include "agent/flags.h"
 
 #include <algorithm>
+#include <cmath>
 #include <filesystem>
 #include <system_error>
 
@@ -39,10 +40,13 @@ ABSL_FLAG(absl::Duration, device_timeout, absl::ZeroDuration(),
           "from 1s to 5s.");
 ABSL_FLAG(std::string, sysfs_root, "/sys",
           "Where sysfs is mounted, or a tree of plain files laid out like it.");
-ABSL_FLAG(
-    std::vector<std::string>, sources, {},
-    "What to read: any of netlink, sysfs, verbs, ethtool, resources and sets. "
-    "By default, all that work here.");
+ABSL_FLAG(std::vector<std::string>, sources, {},
+          "What to read: any of netlink, sysfs, verbs, ethtool, resources, cq, "
+          "cm and sets. "
+          "By default, all that work here.");
+ABSL_FLAG(double, trace_cpu_percent, 1,
+          "How much of one core the probes on CQ polling may use, from 0 to "
+          "100. Over it, they watch only part of the time.");
 ABSL_FLAG(std::vector<std::string>, exclude_devices, {},
           "Devices to leave untouched, as shell patterns for their names or "
           "PCI addresses: mlx5_[4-7],0000:3b:*.");
@@ -106,6 +110,12 @@ absl::Status ReadSources(AgentSettings& settings) {
     return absl::InvalidArgumentError(
         "--sysfs_root must be the folder that holds class/, two levels up");
   }
+  const double percent = absl::GetFlag(FLAGS_trace_cpu_percent);
+  if (std::isnan(percent) || percent < 0 || percent > 100) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "--trace_cpu_percent must be from 0 to 100, not ", percent));
+  }
+  settings.trace_cpu_percent = percent;
   settings.excluded_devices = absl::GetFlag(FLAGS_exclude_devices);
   settings.sources = absl::GetFlag(FLAGS_sources);
   if (settings.sources.empty() && !IsSysfs(settings.sysfs_root)) {

@@ -33,6 +33,7 @@ struct AgentSettings {
   absl::Duration resource_interval;
   absl::Duration device_timeout;
   absl::Duration flush_timeout;
+  double trace_cpu_percent = 0;
 };
 
 // InvalidArgument names the flag that is wrong, and says what would be right.

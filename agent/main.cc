@@ -41,14 +41,16 @@ absl::StatusOr<Collector::Options> CollectorOptions(
     if (!process.ok()) return std::nullopt;
     return *std::move(process);
   };
-  ASSIGN_OR_RETURN(std::vector<Source> sources,
-                   MakeSources({.enabled = settings.sources,
-                                .look_up_process = look_up,
-                                .look_up_owner = look_up_owner,
-                                .device_timeout = settings.device_timeout,
-                                .once = settings.render_once != nullptr,
-                                .counter_sets = settings.counter_sets,
-                                .state_dir = settings.tenants.state_dir}));
+  ASSIGN_OR_RETURN(
+      std::vector<Source> sources,
+      MakeSources({.enabled = settings.sources,
+                   .look_up_process = look_up,
+                   .look_up_owner = look_up_owner,
+                   .device_timeout = settings.device_timeout,
+                   .once = settings.render_once != nullptr,
+                   .counter_sets = settings.counter_sets,
+                   .state_dir = settings.tenants.state_dir,
+                   .trace_cpu_percent = settings.trace_cpu_percent}));
   return Collector::Options{.sysfs_root = settings.sysfs_root,
                             .exclusions = {settings.excluded_devices},
                             .sources = std::move(sources),

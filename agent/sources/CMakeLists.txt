@@ -17,4 +17,4 @@ rdmascope_library(agent_sources
     verbs/flow_counter.cc verbs/held_context.cc verbs/open_device.cc
     verbs/verbs_source.cc
   DEPS agent_os catalog common config absl::flat_hash_map absl::flat_hash_set
-    agent_bpf PkgConfig::LIBIBVERBS PkgConfig::LIBNL)
+    agent_bpf agent_cm agent_cq PkgConfig::LIBIBVERBS PkgConfig::LIBNL)

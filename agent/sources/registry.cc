@@ -2,6 +2,8 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
+#include "agent/sources/bpf/cm/cm_source.h"
+#include "agent/sources/bpf/cq/cq_source.h"
 #include "agent/sources/ethtool/ethtool_source.h"
 #include "agent/sources/netlink/netlink_source.h"
 #include "agent/sources/resources/resource_source.h"
@@ -21,6 +23,11 @@ absl::StatusOr<std::vector<Source>> MakeSources(const SourceOptions& options) {
       EthtoolSource(options.device_timeout / 2),
       ResourceSource(options.look_up_process),
   };
+  for (Source tracer :
+       {CqSource(options.trace_cpu_percent), CmSource(options.look_up_owner)}) {
+    if (options.once) tracer.open_host = nullptr;
+    sources.push_back(std::move(tracer));
+  }
   std::optional<Source> sets =
       options.once ? std::nullopt
                    : SetsSource(options.counter_sets, options.state_dir,

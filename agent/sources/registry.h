@@ -23,6 +23,7 @@ struct SourceOptions {
   bool once = false;
   std::vector<CounterSetConfig> counter_sets;
   std::string state_dir;
+  double trace_cpu_percent = 0;
 };
 
 // Every source, whether on or off, in the order in which they read a device.

@@ -164,6 +164,7 @@ constexpr Row kCq[] = {{"allocated, freed", "", "calls"},
                        {"failed", "cq_allocation_failures"}};
 constexpr Row kCqPolls[] = {{"schedules", "cq_schedules"},
                             {"reschedules", "cq_reschedules"},
+                            {"exhausted", "", "events"},
                             {"polls", "cq_polls"},
                             {"completions", "cq_completions"}};
 constexpr Row kBusiestCqs[] = {{"polls, reschedules", "", "events"},
@@ -171,7 +172,7 @@ constexpr Row kBusiestCqs[] = {{"polls, reschedules", "", "events"},
 constexpr Row kCm[] = {
     {"attempts", "cm_attempts"},     {"successes", "cm_successes"},
     {"rejects", "cm_rejects"},       {"timeouts", "cm_timeouts"},
-    {"errors", "cm_errors"},         {"accepts", "", "connections"},
+    {"errors", "cm_errors"},         {"abandoned, accepts", "", "connections"},
     {"duplicates", "cm_duplicates"}, {"stale", "cm_stale_connections"}};
 constexpr Row kCmRejects[] = {{"rejects", "", "connections"}};
 constexpr Row kCmMadErrors[] = {{"errors", "cm_mad_send_errors"}};

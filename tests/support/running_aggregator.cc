@@ -99,4 +99,9 @@ absl::StatusOr<v1::FindCnpStormsResponse> RunningAggregator::FindCnpStorms(
   return client_->Call(&Stub::FindCnpStorms, request);
 }
 
+absl::StatusOr<v1::GetTraceSummaryResponse> RunningAggregator::GetTraceSummary(
+    const std::string& request) {
+  return client_->Call(&Stub::GetTraceSummary, request);
+}
+
 }  // namespace rdmascope

@@ -7,6 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "rdmascope/v1/query.pb.h"
+#include "rdmascope/v1/trace.pb.h"
 #include "tests/support/subprocess.h"
 #include "tests/support/temp_dir.h"
 
@@ -33,6 +34,8 @@ class RunningAggregator {
       const std::string& request);
   absl::StatusOr<v1::FindLeaksResponse> FindLeaks(const std::string& request);
   absl::StatusOr<v1::FindCnpStormsResponse> FindCnpStorms(
+      const std::string& request);
+  absl::StatusOr<v1::GetTraceSummaryResponse> GetTraceSummary(
       const std::string& request);
 
  private:

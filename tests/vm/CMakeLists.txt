@@ -7,9 +7,9 @@ set_target_properties(verbs-workload PROPERTIES
 
 # One program, so that one boot runs every test.
 rdmascope_program(guest_test
-  SOURCES counters_test.cc devices_test.cc resources_test.cc
+  SOURCES cm_test.cc counters_test.cc cq_test.cc devices_test.cc resources_test.cc
     support/guest_fixture.cc support/main.cc support/pod.cc
-    support/scripted_device.cc support/shell.cc
+    support/scripted_device.cc support/shell.cc support/tracing.cc
   DEPS test_running_aggregator absl::cleanup)
 set_target_properties(guest_test PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-bin)

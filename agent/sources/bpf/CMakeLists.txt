@@ -25,3 +25,7 @@ endfunction()
 rdmascope_library(agent_bpf
   SOURCES bpf_map.cc bpf_object.cc trace_sets.cc
   DEPS agent_os common PkgConfig::LIBBPF)
+
+add_subdirectory(cm)
+add_subdirectory(cq)
+add_subdirectory(summary)

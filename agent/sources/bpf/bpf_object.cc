@@ -27,6 +27,8 @@ namespace rdmascope {
 namespace {
 
 constexpr char kBtfFolder[] = "/sys/kernel/btf/";
+// Of the type that the kernel defines for each tracepoint.
+constexpr char kTracepointPrefix[] = "btf_trace_";
 
 // The first warning of libbpf on this thread, and the verifier's verdict.
 thread_local std::string complaint;
@@ -72,6 +74,39 @@ class BtfTurn {
 
 using Btf = std::unique_ptr<btf, decltype(&btf__free)>;
 
+// The kernel's, and then each loaded module's.
+absl::StatusOr<std::vector<Btf>> ReadTypes(
+    const std::vector<std::string>& modules) {
+  std::vector<Btf> types;
+  types.emplace_back(
+      btf__parse_raw(absl::StrCat(kBtfFolder, "vmlinux").c_str()), btf__free);
+  if (types[0] == nullptr)
+    return Failure(errno, "cannot read the kernel's BTF");
+  for (const std::string& module : modules) {
+    if (!ModuleHasBtf(module)) continue;
+    types.emplace_back(
+        btf__parse_raw_split((kBtfFolder + module).c_str(), types[0].get()),
+        btf__free);
+    if (types.back() == nullptr) {
+      return Failure(errno, "cannot read the BTF of " + module);
+    }
+  }
+  return types;
+}
+
+// Unlike btf__find_by_name_kind(), does not search the kernel for each module.
+std::vector<absl::string_view> OwnNames(const Btf& types, int kind) {
+  std::vector<absl::string_view> names;
+  const btf* base = btf__base_btf(types.get());
+  const uint32_t end = btf__type_cnt(types.get());
+  for (uint32_t id = base ? btf__type_cnt(base) : 1; id < end; ++id) {
+    const btf_type* type = btf__type_by_id(types.get(), id);
+    if (btf_kind(type) != kind) continue;
+    names.emplace_back(btf__name_by_offset(types.get(), type->name_off));
+  }
+  return names;
+}
+
 bool HasAttachPoint(const std::vector<Btf>& types, absl::string_view section) {
   const std::pair<absl::string_view, absl::string_view> parts =
       absl::StrSplit(section, '/');
@@ -80,20 +115,10 @@ bool HasAttachPoint(const std::vector<Btf>& types, absl::string_view section) {
     return true;
   }
   const std::string name =
-      absl::StrCat(tracepoint ? "btf_trace_" : "", parts.second);
+      absl::StrCat(tracepoint ? kTracepointPrefix : "", parts.second);
   const int kind = tracepoint ? BTF_KIND_TYPEDEF : BTF_KIND_FUNC;
-  // Not btf__find_by_name_kind(), which searches the kernel for each module.
   return std::any_of(types.rbegin(), types.rend(), [&](const Btf& each) {
-    const btf* base = btf__base_btf(each.get());
-    const uint32_t end = btf__type_cnt(each.get());
-    for (uint32_t id = base ? btf__type_cnt(base) : 1; id < end; ++id) {
-      const btf_type* type = btf__type_by_id(each.get(), id);
-      if (btf_kind(type) == kind &&
-          name == btf__name_by_offset(each.get(), type->name_off)) {
-        return true;
-      }
-    }
-    return false;
+    return absl::c_linear_search(OwnNames(each, kind), name);
   });
 }
 
@@ -130,6 +155,20 @@ std::vector<uint64_t> ModuleStamps(const std::vector<std::string>& modules) {
 
 bool ModuleHasBtf(const std::string& module) {
   return Exists(kBtfFolder + module);
+}
+
+absl::StatusOr<std::vector<Tracepoint>> ListTracepoints(
+    const std::vector<std::string>& modules) {
+  const BtfTurn turn;
+  ASSIGN_OR_RETURN(const std::vector<Btf> types, ReadTypes(modules));
+  std::vector<Tracepoint> tracepoints;
+  for (const Btf& each : types) {
+    for (absl::string_view name : OwnNames(each, BTF_KIND_TYPEDEF)) {
+      if (!absl::ConsumePrefix(&name, kTracepointPrefix)) continue;
+      tracepoints.push_back({std::string(name), each != types[0]});
+    }
+  }
+  return tracepoints;
 }
 
 absl::StatusOr<ProgramStats> ReadProgramStats(int program_fd) {
@@ -179,20 +218,7 @@ void BpfObject::Skip(const std::string& program) {
 absl::StatusOr<std::vector<std::string>> BpfObject::SkipMissing(
     const std::vector<std::string>& modules) {
   const BtfTurn turn;
-  std::vector<Btf> types;
-  types.emplace_back(
-      btf__parse_raw(absl::StrCat(kBtfFolder, "vmlinux").c_str()), btf__free);
-  if (types[0] == nullptr)
-    return Failure(errno, "cannot read the kernel's BTF");
-  for (const std::string& module : modules) {
-    if (!ModuleHasBtf(module)) continue;
-    types.emplace_back(
-        btf__parse_raw_split((kBtfFolder + module).c_str(), types[0].get()),
-        btf__free);
-    if (types.back() == nullptr) {
-      return Failure(errno, "cannot read the BTF of " + module);
-    }
-  }
+  ASSIGN_OR_RETURN(const std::vector<Btf> types, ReadTypes(modules));
   std::vector<std::string> skipped;
   for (const std::string& name : Programs()) {
     const bpf_program* program =

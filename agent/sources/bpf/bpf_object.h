@@ -26,6 +26,15 @@ std::vector<uint64_t> ModuleStamps(const std::vector<std::string>& modules);
 // Whether the module is loaded, and has BTF of its own.
 bool ModuleHasBtf(const std::string& module);
 
+struct Tracepoint {
+  std::string name;
+  bool in_module = false;
+};
+
+// Those of the kernel proper, and of those of `modules` that are loaded.
+absl::StatusOr<std::vector<Tracepoint>> ListTracepoints(
+    const std::vector<std::string>& modules);
+
 struct ProgramStats {
   // The kernel counts these two only while its BPF statistics are on.
   uint64_t runs = 0;
