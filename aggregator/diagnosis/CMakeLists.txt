@@ -1,4 +1,13 @@
-rdmascope_library(diagnosis
-  SOURCES ah_shortages.cc cnp_storms.cc leak_sites.cc leaks.cc rising_floor.cc
-    storm_tracker.cc
+# What questions and detectors share.
+rdmascope_library(judgement
+  SOURCES baseline.cc episode.cc peers.cc rising_floor.cc
   DEPS query)
+
+add_subdirectory(watch)
+add_subdirectory(detectors)
+add_subdirectory(correlation)
+
+rdmascope_library(diagnosis
+  SOURCES ah_shortages.cc backtest.cc cnp_storms.cc leak_sites.cc leaks.cc
+    replay.cc rules.cc sentinel.cc
+  DEPS correlation detectors)

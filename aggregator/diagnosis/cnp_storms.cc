@@ -1,13 +1,16 @@
 // FindCnpStorms.
 
 #include <cmath>
+#include <list>
 #include <map>
 #include <set>
 #include <utility>
 
 #include "absl/strings/str_join.h"
+#include "aggregator/diagnosis/episode.h"
 #include "aggregator/diagnosis/findings.h"
-#include "aggregator/diagnosis/storm_tracker.h"
+#include "aggregator/diagnosis/peers.h"
+#include "aggregator/diagnosis/storm_defaults.h"
 #include "aggregator/query/device_users.h"
 #include "aggregator/query/fleet_scan.h"
 #include "aggregator/query/measure.h"
@@ -18,21 +21,39 @@
 namespace rdmascope {
 namespace {
 
-// One fully congested flow, at DCQCN's one CNP every 50 microseconds.
-constexpr double kUsualMinRate = 20'000;
-
-struct Side {
-  v1::StormRole role;
-  Measure measure;
+struct StormSettings {
+  // The same for every port, if it is set.
+  std::optional<double> min_rate;
+  Patience patience;
 };
 
-// One port's CNP rate, by the end of each interval.
+// One port's rate of something, by the end of each interval.
 struct RateSpan {
   UnixMs start;
-  std::optional<double> rate;
+  double rate;  // NaN if unknown.
   const Track* track;
 };
 using PortRates = std::map<UnixMs, RateSpan>;
+// By device id and port.
+using HostRates = std::map<std::pair<std::string, uint32_t>, PortRates>;
+
+struct Storm {
+  Episode episode;
+  bool ongoing = false;
+};
+
+// A port that is in a storm, unless its peers turn out to be just as busy.
+struct Suspect {
+  v1::CnpStorm port;  // Its name and role.
+  std::string cohort;
+  PortRates rates;
+  // When its load was a new one.
+  std::set<UnixMs> leaps;
+  DeviceUsers users;
+  // These outlive the scan, and are what `rates` points to.
+  std::map<const Track*, Track> tracks;
+  std::set<const Track*> unwanted;
+};
 
 absl::StatusOr<StormSettings> ParseSettings(
     const v1::FindCnpStormsRequest& request, Window window) {
@@ -41,42 +62,59 @@ absl::StatusOr<StormSettings> ParseSettings(
                     "must be CNPs a second, above 0, such as 20000");
   }
   ASSIGN_OR_RETURN(const int64_t min_duration_ms,
-                   ParseMinDurationMs(request, absl::Seconds(30), window));
-  return StormSettings{
-      request.min_rate() > 0 ? request.min_rate() : kUsualMinRate,
-      min_duration_ms};
+                   ParseMinDurationMs(request, kCnpHold, window));
+  StormSettings settings{.patience = {min_duration_ms, min_duration_ms}};
+  if (request.min_rate() > 0) settings.min_rate = request.min_rate();
+  return settings;
 }
 
-void AddRates(const Feed& feed, const std::vector<Interval>& intervals,
-              PortRates& rates) {
-  for (const Interval& interval : intervals) {
-    RateSpan& span =
-        rates.try_emplace(interval.end, interval.start, 0.0, interval.track)
-            .first->second;
-    if (span.rate && interval.outcome == Interval::kKnown) {
-      *span.rate += interval.rate() * feed.counter.scale;
-    } else {
-      span.rate.reset();
+// `coverage` may be null.
+absl::Status AddRates(const HostView& view, const Measure& measure,
+                      CoverageBuilder* coverage, HostRates& ports) {
+  ASSIGN_OR_RETURN(
+      const auto feeds,
+      measure.Feeds(view, [](const Chunk& chunk, const CounterInfo&) {
+        return chunk.values.constant();
+      }));
+  for (const Feed& feed : feeds) {
+    const std::vector<Interval> intervals = feed.OwnIntervals();
+    if (coverage != nullptr) feed.Report(view, intervals, *coverage);
+    PortRates& rates = ports[{feed.series.device_id(), feed.series.port()}];
+    for (const Interval& interval : intervals) {
+      rates.try_emplace(interval.end, interval.start, 0.0, interval.track)
+          .first->second.rate += interval.outcome == Interval::kKnown
+                                     ? interval.rate() * feed.counter.scale
+                                     : kNoValue;
     }
   }
+  return absl::OkStatus();
 }
 
-std::vector<Storm> FindInRates(const PortRates& rates, StormSettings settings,
-                               Window window) {
-  StormTracker tracker(settings);
+// Judges as the detector does. `baseline` is left with what it has learnt.
+std::vector<Storm> FindInRates(const PortRates& rates,
+                               const std::set<UnixMs>& leaps, double peers,
+                               const StormSettings& settings, Window window,
+                               Baseline& baseline) {
+  EpisodeTracker tracker(settings.patience);
+  std::vector<Storm> storms;
   for (const auto& [end, span] : rates) {
-    tracker.Observe(span.start, end, span.rate);
-  }
-  std::vector<Storm> storms = tracker.storms();
-  if (!storms.empty() && storms.back().end == Storm::kOngoing) {
-    const auto& [end, span] = *rates.rbegin();
-    if (window.end - end > span.track->max_gap_ms()) {
-      storms.back().end =
-          end == storms.back().last_ms ? Storm::kUnknown : Storm::kCalmed;
+    if (leaps.contains(end) && !tracker.firm()) {
+      tracker.Dismiss();
+      baseline.Relearn(end);
     }
+    const double threshold =
+        settings.min_rate.value_or(baseline.Threshold(kCnpBar, end, peers));
+    baseline.Learn({span.start, end}, span.rate, tracker.firm());
+    const auto ended = tracker.Observe({span.start, end}, span.rate, threshold);
+    if (ended) storms.push_back({*ended});
+  }
+  if (tracker.firm()) {
+    const auto& [end, span] = *rates.rbegin();
+    storms.push_back(
+        {*tracker.current(), window.end - end <= span.track->max_gap_ms()});
   }
   std::erase_if(storms, [&](const Storm& storm) {
-    return storm.last_ms <= window.start && storm.end != Storm::kOngoing;
+    return storm.episode.last <= window.start && !storm.ongoing;
   });
   return storms;
 }
@@ -101,24 +139,19 @@ std::string Summary(const v1::CnpStorm& storm) {
                          "."));
 }
 
-v1::CnpStorm Describe(const HostView& view, const Track& track, uint32_t port,
-                      v1::StormRole role, const Storm& storm,
+v1::CnpStorm Describe(v1::CnpStorm out, const Track& track, const Storm& storm,
                       const Users& users) {
-  v1::CnpStorm out;
-  out.set_host(view.host().name());
-  out.set_host_id(view.host().id());
-  out.set_device(view.DeviceName(track.device->id()));
-  out.set_port(port);
+  const Episode& episode = storm.episode;
   out.set_driver(track.device->driver());
-  out.set_role(role);
-  *out.mutable_onset_time() = ToTimestamp(storm.onset_ms);
-  out.set_began_earlier(storm.began_earlier);
-  *out.mutable_last_time() = ToTimestamp(storm.last_ms);
-  out.set_ongoing(storm.end == Storm::kOngoing);
-  out.set_end_unknown(storm.end == Storm::kUnknown);
-  out.set_peak_rate(storm.peak_rate);
-  *out.mutable_peak_time() = ToTimestamp(storm.peak_ms);
-  out.set_mean_rate(storm.mean_rate);
+  *out.mutable_onset_time() = ToTimestamp(episode.onset);
+  out.set_began_earlier(episode.began_earlier);
+  *out.mutable_last_time() = ToTimestamp(episode.last);
+  out.set_ongoing(storm.ongoing);
+  out.set_end_unknown(!storm.ongoing && !episode.calm);
+  out.set_peak_rate(episode.peak);
+  *out.mutable_peak_time() = ToTimestamp(episode.peak_time);
+  out.set_mean_rate(episode.mean);
+  out.set_threshold_rate(episode.peak_threshold);
   std::set<std::string> tenants;
   std::set<std::string> jobs;
   for (const User& user : users) {
@@ -147,40 +180,124 @@ std::string Urgency(const v1::CnpStorm& storm, UnixMs onset_ms) {
       .Take();
 }
 
-// Returns whether the host has a counter for this side.
-absl::StatusOr<bool> AddStorms(const HostView& view, const Side& side,
-                               StormSettings settings,
-                               CoverageBuilder& coverage,
-                               std::map<std::string, v1::CnpStorm>& found) {
-  ASSIGN_OR_RETURN(
-      const auto feeds,
-      side.measure.Feeds(view, [](const Chunk& chunk, const CounterInfo&) {
-        return chunk.values.constant();
-      }));
-  std::map<std::pair<std::string, uint32_t>, PortRates> ports;
-  for (const Feed& feed : feeds) {
-    const std::vector<Interval> intervals = feed.OwnIntervals();
-    feed.Report(view, intervals, coverage);
-    AddRates(feed, intervals,
-             ports[{feed.series.device_id(), feed.series.port()}]);
-  }
-  std::optional<DeviceUsers> device_users;
-  for (const auto& [port, rates] : ports) {
-    for (const Storm& storm : FindInRates(rates, settings, view.window())) {
-      const Track& track = *rates.upper_bound(storm.onset_ms)->second.track;
-      if (!device_users) {
-        ASSIGN_OR_RETURN(device_users, DeviceUsers::Of(view));
-      }
-      const Users users =
-          device_users->During(track, {storm.onset_ms, storm.last_ms});
-      if (!view.WantsLabels(*track.host) || !WantsAny(view, users)) continue;
-      const v1::CnpStorm described =
-          Describe(view, track, port.second, side.role, storm, users);
-      found[Urgency(described, storm.onset_ms)] = described;
+class StormFinder {
+ public:
+  StormFinder(const StormSettings& settings, Window window)
+      : settings_(settings), window_(window) {}
+
+  // What the scan must have read.
+  Needs Required(const v1::Filter& filter) const {
+    Needs needs = sent_.Required();
+    needs.Include(received_.Required());
+    // Unless the filter asks for tenants, not knowing these hides no storm.
+    Needs users = DeviceUsers::Required();
+    if (!FiltersOwners(filter)) users.scope = nullptr;
+    needs.Include(users);
+    for (const Measure& traffic : traffic_) {
+      needs.Include({.counter = traffic.Required().counter});
     }
+    return needs;
   }
-  return !feeds.empty();
-}
+
+  absl::Status AddHost(const HostView& view, CoverageBuilder& coverage) {
+    bool has_signal = false;
+    for (const auto role :
+         {v1::STORM_ROLE_CONGESTED_RECEIVER, v1::STORM_ROLE_THROTTLED_SENDER}) {
+      HostRates ports;
+      RETURN_IF_ERROR(AddRates(
+          view, role == v1::STORM_ROLE_CONGESTED_RECEIVER ? sent_ : received_,
+          &coverage, ports));
+      has_signal |= !ports.empty();
+      for (auto& [port, rates] : ports) {
+        if (!rates.empty())
+          RETURN_IF_ERROR(AddPort(view, role, port, std::move(rates)));
+      }
+    }
+    if (!has_signal) coverage.AddHostWithoutSignal(view);
+    return absl::OkStatus();
+  }
+
+  // By sort key.
+  std::map<std::string, v1::CnpStorm> Take(const v1::Filter& filter) {
+    std::map<std::string, v1::CnpStorm> found;
+    std::map<std::string, double> peers;
+    for (auto& [cohort, levels] : usual_)
+      peers[cohort] = Spread::Of(levels).usual();
+    for (const Suspect& suspect : suspects_) {
+      Baseline baseline;
+      for (const Storm& storm :
+           FindInRates(suspect.rates, suspect.leaps, peers[suspect.cohort],
+                       settings_, window_, baseline)) {
+        const Episode& episode = storm.episode;
+        const Track* track =
+            suspect.rates.upper_bound(episode.onset)->second.track;
+        const Users users =
+            suspect.users.During(*track, {episode.onset, episode.last});
+        if (suspect.unwanted.contains(track) || !WantsAny(filter, users))
+          continue;
+        const v1::CnpStorm described =
+            Describe(suspect.port, *track, storm, users);
+        found[Urgency(described, episode.onset)] = described;
+      }
+    }
+    return found;
+  }
+
+ private:
+  absl::Status AddPort(const HostView& view, v1::StormRole role,
+                       const HostRates::key_type& port, PortRates rates) {
+    const Track& latest = *rates.rbegin()->second.track;
+    Suspect suspect{
+        .cohort = absl::StrCat(role, Cohort(*latest.host, *latest.device))};
+    Baseline baseline;
+    const bool stormy =
+        !FindInRates(rates, {}, kNoValue, settings_, window_, baseline).empty();
+    // A port with no calm past stands for its present, as a whole fabric may
+    // run above the floor.
+    std::vector<double>& levels = usual_[suspect.cohort];
+    const double level = std::isnan(baseline.typical())
+                             ? rates.rbegin()->second.rate
+                             : baseline.typical();
+    if (!std::isnan(level)) levels.push_back(level);
+    if (!stormy) return absl::OkStatus();
+
+    if (!settings_.min_rate) {
+      HostRates traffic;
+      for (const Measure& measure : traffic_) {
+        RETURN_IF_ERROR(AddRates(view, measure, nullptr, traffic));
+      }
+      LoadWatch load;
+      for (const auto& [end, span] : traffic[port]) {
+        if (load.Leaps(end, span.rate)) suspect.leaps.insert(end);
+      }
+    }
+    suspect.port.set_host(view.host().name());
+    suspect.port.set_host_id(view.host().id());
+    suspect.port.set_device(view.DeviceName(port.first));
+    suspect.port.set_port(port.second);
+    suspect.port.set_role(role);
+    ASSIGN_OR_RETURN(suspect.users, DeviceUsers::Of(view));
+    for (auto& [end, span] : rates) {
+      span.track =
+          &suspect.tracks.try_emplace(span.track, *span.track).first->second;
+      if (!view.WantsLabels(*span.track->host))
+        suspect.unwanted.insert(span.track);
+    }
+    suspect.rates = std::move(rates);
+    suspects_.push_back(std::move(suspect));
+    return absl::OkStatus();
+  }
+
+  const StormSettings settings_;
+  const Window window_;
+  const Measure sent_ = *Measure::Parse("cnp_sent", "");
+  const Measure received_ = *Measure::Parse("cnp_received", "");
+  const Measure traffic_[2] = {*Measure::Parse("tx_bytes", ""),
+                               *Measure::Parse("rx_bytes", "")};
+  // Each port's usual level, by cohort.
+  std::map<std::string, std::vector<double>> usual_;
+  std::list<Suspect> suspects_;
+};
 
 }  // namespace
 
@@ -190,31 +307,14 @@ absl::StatusOr<v1::FindCnpStormsResponse> FindCnpStorms(
                    Page::Parse(request, absl::Minutes(15), context.now));
   ASSIGN_OR_RETURN(const StormSettings settings,
                    ParseSettings(request, page.window()));
-  ASSIGN_OR_RETURN(const Measure sent, Measure::Parse("cnp_sent", ""));
-  ASSIGN_OR_RETURN(const Measure received, Measure::Parse("cnp_received", ""));
-  const Side sides[] = {{v1::STORM_ROLE_CONGESTED_RECEIVER, sent},
-                        {v1::STORM_ROLE_THROTTLED_SENDER, received}};
-
-  // Unless the filter asks for tenants, not knowing them hides no storm.
-  Needs users = DeviceUsers::Required();
-  if (!FiltersOwners(request.filter())) users.scope = nullptr;
-  Needs needs = sent.Required();
-  needs.Include(received.Required());
-  needs.Include(users);
-
-  std::map<std::string, v1::CnpStorm> storms;
+  StormFinder finder(settings, page.window());
   FleetScan scan(context, request.filter(), page.window());
-  RETURN_IF_ERROR(scan.Run(needs, [&](const HostView& view) {
-    bool has_signal = false;
-    for (const Side& side : sides) {
-      ASSIGN_OR_RETURN(const bool has_side, AddStorms(view, side, settings,
-                                                      scan.coverage(), storms));
-      has_signal |= has_side;
-    }
-    if (!has_signal) scan.coverage().AddHostWithoutSignal(view);
-    return absl::OkStatus();
-  }));
+  RETURN_IF_ERROR(
+      scan.Run(finder.Required(request.filter()), [&](const HostView& view) {
+        return finder.AddHost(view, scan.coverage());
+      }));
 
+  auto storms = finder.Take(request.filter());
   v1::FindCnpStormsResponse response;
   response.set_next_page_token(page.Fill(storms, *response.mutable_storms()));
   *response.mutable_coverage() = scan.coverage().Finish();

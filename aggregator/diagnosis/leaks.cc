@@ -21,7 +21,6 @@ namespace rdmascope {
 namespace {
 
 constexpr absl::string_view kLeakTypes[] = {"ah", "qp", "mr", "cq", "pd"};
-constexpr uint32_t kUsualMinGrowth = 10;
 constexpr size_t kMaxSites = 20;
 constexpr int kMaxTooEarly = 20;
 
@@ -182,9 +181,9 @@ absl::StatusOr<v1::FindLeaksResponse> FindLeaks(
   ASSIGN_OR_RETURN(const auto types, ParseTypes(request));
   ASSIGN_OR_RETURN(
       const int64_t min_duration_ms,
-      ParseMinDurationMs(request, absl::Minutes(5), page.window()));
+      ParseMinDurationMs(request, kLeakMinDuration, page.window()));
   const uint32_t min_growth =
-      request.min_growth() != 0 ? request.min_growth() : kUsualMinGrowth;
+      request.min_growth() != 0 ? request.min_growth() : kLeakMinGrowth;
 
   LeakFinder finder(types, {min_duration_ms, static_cast<double>(min_growth)});
   const bool with_ahs = types.contains(FindResourceType("ah"));

@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <span>
 
+#include "absl/time/time.h"
+
 namespace rdmascope {
 
 // The fewest that a verdict needs.
@@ -16,6 +18,9 @@ struct Level {
   int64_t unix_ms;
   double count;
 };
+
+inline constexpr absl::Duration kLeakMinDuration = absl::Minutes(5);
+inline constexpr uint32_t kLeakMinGrowth = 10;
 
 struct LeakSettings {
   int64_t min_duration_ms;

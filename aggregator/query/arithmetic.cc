@@ -22,85 +22,103 @@ bool Wraps(const CounterInfo& counter) {
   return counter.kind == CounterKind::kCumulative && counter.bits < 64;
 }
 
-bool IsPlausibleWrap(const Interval& wrap, int bits,
-                     std::span<const Interval> earlier) {
-  int sliver_bits = kWideSliverBits;
-  for (auto past = earlier.rbegin();
-       past != earlier.rend() && past->end >= wrap.start - kPaceMemoryMs;
-       ++past) {
-    if (past->outcome != Interval::kKnown) continue;
-    if (wrap.rate() <= kPaceAllowance * past->rate()) return true;
-    sliver_bits = kSliverBits;
-  }
-  return wrap.increase <= (uint64_t{1} << bits) >> sliver_bits;
-}
+}  // namespace
 
-// Whether the last sample leaps from zero back to where the counter lately was.
-// A driver that fails to read can give zeros, and the leap would be a spike.
-bool ReturnsFromZero(std::span<const Sample> samples) {
-  const Sample& last = samples.back();
-  if (last.value == 0) return false;
-  size_t zeros = samples.size() - 1;
-  while (zeros > 0 && samples[zeros - 1].value == 0) --zeros;
-  if (zeros == samples.size() - 1 || zeros == 0) return false;
-  const Sample& before = samples[zeros - 1];
-  return last.value >= before.value && SameEpoch(*before.track, *last.track) &&
-         last.time - before.time <= kPaceMemoryMs;
-}
-
-Interval Between(const Sample& a, const Sample& b, const CounterInfo& counter,
-                 std::span<const Interval> earlier) {
-  Interval interval{
-      .start = std::min(a.time, b.time - 1), .end = b.time, .track = b.track};
-  const auto with = [&](Interval::Outcome outcome) {
-    interval.outcome = outcome;
+Interval Elapsed(const Sample& from, const Sample& to) {
+  Interval interval{.start = std::min(from.time, to.time - 1),
+                    .end = to.time,
+                    .track = to.track};
+  if (!SameEpoch(*from.track, *to.track)) {
+    interval.outcome = Interval::kReset;
+    interval.new_epoch = true;
     return interval;
-  };
-  if (!SameEpoch(*a.track, *b.track)) return with(Interval::kReset);
-
-  const int64_t elapsed_us = b.monotonic_us - a.monotonic_us;
+  }
+  const int64_t elapsed_us = to.monotonic_us - from.monotonic_us;
   const int64_t elapsed_ms = elapsed_us / 1000;
   interval.seconds = static_cast<double>(elapsed_us) / 1e6;
-  if (std::abs(b.time - a.time - elapsed_ms) > kClockSlackMs) {
-    interval.start = b.time - std::max<int64_t>(1, elapsed_ms);
+  if (std::abs(to.time - from.time - elapsed_ms) > kClockSlackMs) {
+    interval.start = to.time - std::max<int64_t>(1, elapsed_ms);
   }
-  if (counter.IsSaturated(b.value)) return with(Interval::kSaturated);
+  interval.spans_gap =
+      !to.after_skip &&
+      elapsed_ms > std::max(from.track->max_gap_ms(), to.track->max_gap_ms());
+  return interval;
+}
 
-  const bool gap = interval.spans_gap =
-      !b.after_skip &&
-      elapsed_ms > std::max(a.track->max_gap_ms(), b.track->max_gap_ms());
-  interval.increase = b.value - a.value;
-  if (b.value >= a.value) {
-    if (!gap) return with(Interval::kKnown);
-    // A narrow counter may have gone round any number of times.
-    return with(Wraps(counter) && interval.increase != 0 ? Interval::kUnknown
-                                                         : Interval::kGap);
+Interval CounterMemory::Advance(Interval elapsed, uint64_t value,
+                                const CounterInfo& counter) {
+  if (elapsed.new_epoch) {
+    *this = CounterMemory(value, elapsed.end);
+    return elapsed;
   }
-  if (counter.kind == CounterKind::kUnknown) return with(Interval::kUnknown);
-  if (!Wraps(counter)) return with(Interval::kReset);
-  if (gap) return with(Interval::kUnknown);
+  elapsed.outcome = Judge(elapsed, value, counter);
+  if (elapsed.outcome == Interval::kSaturated) elapsed.spans_gap = false;
+  // A driver that fails to read can give zeros, and the leap back to where the
+  // counter lately was would be a spike.
+  if (elapsed.outcome <= Interval::kGap && value_ == 0 && last_nonzero_ != 0 &&
+      value >= last_nonzero_ &&
+      elapsed.end - last_nonzero_time_ <= kPaceMemoryMs) {
+    elapsed.outcome = Interval::kUnknown;
+  }
+  if (elapsed.outcome == Interval::kKnown && Wraps(counter)) NotePace(elapsed);
+  value_ = value;
+  if (value != 0) {
+    last_nonzero_ = value;
+    last_nonzero_time_ = elapsed.end;
+  }
+  return elapsed;
+}
+
+Interval::Outcome CounterMemory::Judge(Interval& interval, uint64_t value,
+                                       const CounterInfo& counter) const {
+  if (counter.IsSaturated(value)) return Interval::kSaturated;
+  interval.increase = value - value_;
+  if (value >= value_) {
+    if (!interval.spans_gap) return Interval::kKnown;
+    // A narrow counter may have gone round any number of times.
+    return Wraps(counter) && interval.increase != 0 ? Interval::kUnknown
+                                                    : Interval::kGap;
+  }
+  if (counter.kind == CounterKind::kUnknown) return Interval::kUnknown;
+  if (!Wraps(counter)) return Interval::kReset;
+  if (interval.spans_gap) return Interval::kUnknown;
 
   // No mask: mlx5 sums 32-bit parts, so the value itself may be wider.
   const uint64_t range = uint64_t{1} << counter.bits;
   interval.increase += range;
-  const bool wrapped = a.value - b.value < range &&
-                       IsPlausibleWrap(interval, counter.bits, earlier);
-  return with(wrapped ? Interval::kKnown : Interval::kReset);
+  return value_ - value < range && IsPlausibleWrap(interval, counter.bits)
+             ? Interval::kKnown
+             : Interval::kReset;
 }
 
-}  // namespace
+bool CounterMemory::IsPlausibleWrap(const Interval& wrap, int bits) const {
+  const int64_t age = wrap.start / kPaceMemoryMs - pace_period_;
+  const float pace =
+      std::max(age <= 1 ? pace_ : -1, age <= 0 ? earlier_pace_ : -1);
+  return wrap.rate() <= kPaceAllowance * pace ||
+         wrap.increase <= (uint64_t{1} << bits) >>
+             (pace < 0 ? kWideSliverBits : kSliverBits);
+}
+
+void CounterMemory::NotePace(const Interval& interval) {
+  const int64_t period = interval.end / kPaceMemoryMs;
+  if (period != pace_period_) {
+    earlier_pace_ = period == pace_period_ + 1 ? pace_ : -1;
+    pace_ = -1;
+    pace_period_ = period;
+  }
+  pace_ = std::max(pace_, static_cast<float>(interval.rate()));
+}
 
 std::vector<Interval> Intervals(std::span<const Sample> samples,
                                 const CounterInfo& counter) {
   std::vector<Interval> intervals;
+  if (samples.empty()) return intervals;
   intervals.reserve(samples.size());
+  CounterMemory memory(samples[0].value, samples[0].time);
   for (size_t i = 1; i < samples.size(); ++i) {
-    Interval interval = Between(samples[i - 1], samples[i], counter, intervals);
-    if (interval.outcome <= Interval::kGap &&
-        ReturnsFromZero(samples.first(i + 1))) {
-      interval.outcome = Interval::kUnknown;
-    }
-    intervals.push_back(interval);
+    intervals.push_back(memory.Advance(Elapsed(samples[i - 1], samples[i]),
+                                       samples[i].value, counter));
   }
   return intervals;
 }

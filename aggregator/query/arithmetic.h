@@ -32,8 +32,40 @@ struct Interval {
   uint64_t increase;   // For kKnown and kGap.
   double seconds;      // By the monotonic clock.
   const Track* track;  // That of the later sample.
+  bool new_epoch;      // The host rebooted, or the driver was reloaded.
 
   double rate() const { return static_cast<double>(increase) / seconds; }
+};
+
+// The time from one reading of a set to the next, which all of its counters
+// share. The values are not looked at: the outcome is kKnown or kReset.
+Interval Elapsed(const Sample& from, const Sample& to);
+
+// What is remembered of one counter from reading to reading.
+class CounterMemory {
+ public:
+  // Takes the first reading.
+  CounterMemory(uint64_t value, UnixMs time)
+      : value_(value), last_nonzero_(value), last_nonzero_time_(time) {}
+
+  // Takes the next, and completes what Elapsed() gave for it.
+  Interval Advance(Interval elapsed, uint64_t value,
+                   const CounterInfo& counter);
+
+ private:
+  Interval::Outcome Judge(Interval& interval, uint64_t value,
+                          const CounterInfo& counter) const;
+  bool IsPlausibleWrap(const Interval& wrap, int bits) const;
+  void NotePace(const Interval& interval);
+
+  uint64_t value_;
+  uint64_t last_nonzero_;  // 0 if there was none since the last reset.
+  UnixMs last_nonzero_time_;
+  // A narrow counter's fastest pace in this period of time and in the one
+  // before. Negative if unknown.
+  int64_t pace_period_ = 0;
+  float pace_ = -1;
+  float earlier_pace_ = -1;
 };
 
 // One for each sample but the first.

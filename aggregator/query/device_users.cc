@@ -39,10 +39,10 @@ bool Covers(const std::vector<TimeRange>& ranges, UnixMs time) {
 
 }  // namespace
 
-bool WantsAny(const HostView& view, const Users& users) {
-  return !FiltersOwners(view.filter()) ||
+bool WantsAny(const v1::Filter& filter, const Users& users) {
+  return !FiltersOwners(filter) ||
          std::ranges::any_of(users, [&](const User& user) {
-           return view.WantsOwner(user.tenant, user.job);
+           return WantsOwner(filter, user.tenant, user.job);
          });
 }
 

@@ -26,7 +26,7 @@ struct User {
 using Users = std::set<User>;
 
 // Whether the filter's tenants and jobs let a port with these users through.
-bool WantsAny(const HostView& view, const Users& users);
+bool WantsAny(const v1::Filter& filter, const Users& users);
 
 // Who was using each device of a host, and so its ports, at each time: those
 // who held a QP or CQ on it, or else own the whole host or device.

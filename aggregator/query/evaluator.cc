@@ -108,7 +108,7 @@ class Evaluator::Placer {
  private:
   Group* Find(const Users& users) {
     const bool wanted =
-        view_.WantsLabels(*track_->host) && WantsAny(view_, users);
+        view_.WantsLabels(*track_->host) && WantsAny(view_.filter(), users);
     if (!wanted) return nullptr;
     const Member member{view_,           *track_->host,
                         *track_->device, series_.port(),

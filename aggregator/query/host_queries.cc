@@ -41,8 +41,8 @@ absl::StatusOr<bool> HadWantedOwner(const HostView& view) {
   ASSIGN_OR_RETURN(const DeviceUsers users, DeviceUsers::Of(view));
   for (const auto& device : view.inventory().devices) {
     if (view.Wants(*device, 0) &&
-        WantsAny(view, users.During({view.inventory().host, device},
-                                    view.window()))) {
+        WantsAny(view.filter(), users.During({view.inventory().host, device},
+                                             view.window()))) {
       return true;
     }
   }

@@ -203,9 +203,9 @@ bool HostView::WantsLabels(const v1::Host& host) const {
       });
 }
 
-bool HostView::WantsOwner(const std::string& tenant,
-                          const std::string& job) const {
-  return Allows(filter_.tenants(), tenant) && Allows(filter_.jobs(), job);
+bool WantsOwner(const v1::Filter& filter, const std::string& tenant,
+                const std::string& job) {
+  return Allows(filter.tenants(), tenant) && Allows(filter.jobs(), job);
 }
 
 bool HostView::WantsInstance(const std::string& instance) const {

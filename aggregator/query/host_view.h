@@ -25,6 +25,9 @@ inline bool FiltersOwners(const v1::Filter& filter) {
   return !filter.tenants().empty() || !filter.jobs().empty();
 }
 
+bool WantsOwner(const v1::Filter& filter, const std::string& tenant,
+                const std::string& job);
+
 // One host's history as seen from the end of a window, through a filter.
 class HostView {
  public:
@@ -84,7 +87,9 @@ class HostView {
   // The filter's labels.
   bool WantsLabels(const v1::Host& host) const;
   // The filter's tenants and jobs.
-  bool WantsOwner(const std::string& tenant, const std::string& job) const;
+  bool WantsOwner(const std::string& tenant, const std::string& job) const {
+    return rdmascope::WantsOwner(filter_, tenant, job);
+  }
   // The filter's instances.
   bool WantsInstance(const std::string& instance) const;
 

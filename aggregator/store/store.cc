@@ -172,8 +172,8 @@ Store::Partition& Store::WritablePartition(UnixMs block, absl::Time now) {
 
 absl::Status Store::Commit(std::span<Delivery> deliveries, absl::Time now) {
   struct Accepted {
-    const HostSchema& schema;
-    const v1::Batch& batch;
+    const std::shared_ptr<const HostSchema>& schema;
+    v1::Batch& batch;
     Partition& partition;
   };
   std::vector<Accepted> accepted;
@@ -183,7 +183,7 @@ absl::Status Store::Commit(std::span<Delivery> deliveries, absl::Time now) {
   RETURN_IF_ERROR(failure_);
   for (Delivery& delivery : deliveries) {
     const HostSchema& schema = *delivery.schema;
-    for (const v1::Batch& batch : delivery.batches) {
+    for (v1::Batch& batch : delivery.batches) {
       const uint64_t sequence = batch.sequence();
       absl::Status fit = absl::OkStatus();
       if (!hosts_.Has(schema, sequence)) {
@@ -195,7 +195,7 @@ absl::Status Store::Commit(std::span<Delivery> deliveries, absl::Time now) {
           Partition& partition =
               WritablePartition(BlockStart(batch.unix_ms()), now);
           partition.journal->Add(delivery.schema, batch);
-          accepted.push_back({schema, batch, partition});
+          accepted.push_back({delivery.schema, batch, partition});
         }
       }
       if (fit.ok()) {
@@ -215,11 +215,17 @@ absl::Status Store::Commit(std::span<Delivery> deliveries, absl::Time now) {
   RETURN_IF_ERROR(
       Latch(database_->Write(changes, Database::Durability::kSynced)));
   for (const Accepted& item : accepted) {
-    item.partition.memory->Add(item.schema, item.batch);
+    item.partition.memory->Add(*item.schema, item.batch);
     item.partition.last_write = now;
-    hosts_.Note(item.schema, item.batch);
+    hosts_.Note(*item.schema, item.batch);
+    if (observer_) observer_(item.schema, item.batch, now);
   }
   return absl::OkStatus();
+}
+
+void Store::SetObserver(Observer observer) {
+  const std::lock_guard lock(write_mutex_);
+  observer_ = std::move(observer);
 }
 
 absl::Status Store::Latch(const absl::Status& status) {

@@ -84,6 +84,12 @@ class Store {
   // nothing, and so that nothing is lost, every later write fails too.
   absl::Status Commit(std::span<Delivery> deliveries, absl::Time now);
 
+  // Gets each batch once it is durable, within Commit(), and may move from it.
+  using Observer = std::function<void(const std::shared_ptr<const HostSchema>&,
+                                      v1::Batch&, absl::Time now)>;
+  // Null for none. The former one is not called after this returns.
+  void SetObserver(Observer observer);
+
   std::vector<v1::SequenceRange> Stored(const std::string& host_id) const;
 
   // Visits each selected host, by id, whether or not it has data in the range,
@@ -131,6 +137,8 @@ class Store {
   std::mutex maintenance_mutex_;
   std::mutex write_mutex_;
   mutable std::mutex state_mutex_;
+
+  Observer observer_;  // Needs write_mutex_.
 
   // Changed only with both write_mutex_ and state_mutex_, so either allows
   // reading.

@@ -142,6 +142,8 @@ bool Setting::is_map() const { return node_->value.IsMap(); }
 
 const std::string& Setting::key() const { return node_->key; }
 
+std::string Setting::Dump() const { return YAML::Dump(node_->value); }
+
 absl::Status Setting::Mistake(absl::string_view what) const {
   if (node_->file.empty()) return absl::InvalidArgumentError(what);
   return absl::InvalidArgumentError(

@@ -33,6 +33,9 @@ class Setting {
   bool is_map() const;
   const std::string& key() const;
 
+  // Its value as YAML, without comments or its own layout.
+  std::string Dump() const;
+
   absl::Status Mistake(absl::string_view what) const;
 
   // That it is empty, or a map with only these keys. Call it before [].

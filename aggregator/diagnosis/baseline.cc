@@ -1,0 +1,78 @@
+#include "aggregator/diagnosis/baseline.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace rdmascope {
+namespace {
+
+constexpr int64_t kPeriodMs = 5 * 60'000;
+constexpr double kHalfLifeMs = 6 * 3'600'000;
+constexpr double kLeap = 5;
+constexpr double kLearningAllowance = 5;
+
+}  // namespace
+
+bool LoadWatch::Leaps(UnixMs time, double traffic) {
+  if (std::isnan(traffic)) return false;
+  if (time / kPeriodMs != period_) {
+    period_ = time / kPeriodMs;
+    earlier_peak_ = peak_;
+    peak_ = kNoValue;
+  }
+  const bool leaps = traffic > kLeap * std::fmax(peak_, earlier_peak_);
+  peak_ = std::fmax(peak_, traffic);
+  return leaps;
+}
+
+void Baseline::Relearn(UnixMs time) {
+  *this = Baseline();
+  learning_until_ = time + kPeriodMs;
+}
+
+double Baseline::Threshold(const Bar& bar, UnixMs time, double peers) const {
+  // A comparison with NaN is false, which leaves out what is unknown.
+  double threshold = bar.floor;
+  if (bar.ratio * peers > threshold) threshold = bar.ratio * peers;
+  if (time <= learning_until_) return kLearningAllowance * threshold;
+  return bar.ratio * usual_ > threshold ? bar.ratio * usual_ : threshold;
+}
+
+void Baseline::Learn(TimeRange span, double value, bool faulty) {
+  if (std::isnan(value)) return;
+  if (faulty) {
+    // The readings before it was firm were of the fault too.
+    if (span.last <= learning_until_) usual_ = kNoValue;
+    pending_ = recent_[0] = recent_[1] = kNoValue;
+    sum_ = sustained_ = count_ = 0;
+    return;
+  }
+  if (count_++ == 0) period_start_ = span.first;
+  sum_ += value;
+  if (!std::isnan(recent_[1])) {
+    sustained_ =
+        std::max(sustained_, std::min({value, recent_[0], recent_[1]}));
+  }
+  recent_[1] = recent_[0];
+  recent_[0] = value;
+  if (span.last <= learning_until_) usual_ = std::fmax(usual_, LevelOfPeriod());
+
+  const int64_t length_ms = span.last - period_start_;
+  if (length_ms < kPeriodMs) return;
+  usual_ = std::fmax(
+      usual_ * std::exp2(-static_cast<double>(length_ms) / kHalfLifeMs),
+      pending_);
+  pending_ = LevelOfPeriod();
+  sum_ = sustained_ = count_ = 0;
+}
+
+double Baseline::typical() const {
+  return std::isnan(usual_) ? recent_[0] : usual_;
+}
+
+// Either would open an episode if it were over the threshold.
+double Baseline::LevelOfPeriod() const {
+  return std::max(sustained_, sum_ / count_);
+}
+
+}  // namespace rdmascope

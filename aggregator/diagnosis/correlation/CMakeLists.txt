@@ -1,0 +1,3 @@
+rdmascope_library(correlation
+  SOURCES case.cc correlator.cc wording.cc
+  DEPS incidents watch)

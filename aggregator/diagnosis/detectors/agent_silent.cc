@@ -1,0 +1,181 @@
+// Hosts that stop reporting. Instances end without a word all day, so silence
+// is a fault only where something shows that the host should be there.
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "absl/container/flat_hash_set.h"
+#include "aggregator/diagnosis/detectors/parts.h"
+#include "aggregator/diagnosis/detectors/registry.h"
+
+namespace rdmascope {
+namespace {
+
+// Hosts that fall silent this close together did so for one reason.
+constexpr int64_t kTogetherMs = 60'000;
+constexpr size_t kMinCrowd = 3;
+
+using Hosts = std::vector<const HostState*>;
+
+class AgentSilent final : public Detector {
+ public:
+  explicit AgentSilent(Knobs& knobs)
+      : hold_ms_(knobs.Ms("hold", absl::Minutes(10))),
+        crowd_hold_ms_(knobs.Ms("crowd_hold", absl::Minutes(5))),
+        reboot_ms_(knobs.Ms("reboot_allowance", absl::Minutes(20))),
+        hosts_end_(knobs.Switch("hosts_end_unannounced", true)) {
+    kind = {
+        .name = "agent_silent",
+        .title = "Agent silent",
+        .advice =
+            "Nothing is known of these hosts. If they answer, restart their "
+            "agents; if many are gone at once, look at their power and "
+            "their way to the aggregator.",
+        .critical_hosts = 5,
+        .source_noun = "silent host"};
+  }
+
+  std::unique_ptr<Watcher> Watch(const Place& /*place*/) const override {
+    return nullptr;
+  }
+
+  void Review(const Fleet& fleet,
+              std::vector<Finding>& findings) const override {
+    Hosts silent;
+    for (const auto& [id, host] : fleet.hosts) {
+      if (SilenceMs(fleet, host) >= std::min(hold_ms_, crowd_hold_ms_)) {
+        silent.push_back(&host);
+      }
+    }
+    if (silent.empty()) return;
+    std::ranges::stable_sort(silent, {}, &HostState::arrival);
+
+    std::optional<Roll> roll;
+    for (auto first = silent.begin(); first != silent.end();) {
+      const auto end =
+          std::find_if(first, silent.end(), [&](const HostState* host) {
+            return host->arrival - (*first)->arrival > kTogetherMs;
+          });
+      const Hosts crowd(first, end);
+      first = end;
+      std::string outage;
+      if (crowd.size() >= kMinCrowd) outage = FindOutage(fleet, crowd);
+      for (const HostState* host : crowd) {
+        const bool due = SilenceMs(fleet, *host) >=
+                         (outage.empty() ? hold_ms_ : crowd_hold_ms_);
+        if (!due || (outage.empty() && !IsMissed(fleet, *host))) continue;
+        if (!roll) roll = LiveNames(fleet);
+        // Another host has taken its name, and so its place.
+        if (roll->contains(host->host().name())) continue;
+        findings.push_back(Describe(fleet, *host, outage));
+      }
+    }
+  }
+
+ private:
+  using Roll = absl::flat_hash_set<absl::string_view>;
+
+  // Negative for a host that is not overdue.
+  int64_t SilenceMs(const Fleet& fleet, const HostState& host) const {
+    if (host.inventory == nullptr ||
+        host.farewell == v1::FAREWELL_HOST_DEPARTING) {
+      return -1;
+    }
+    const int64_t silence_ms =
+        fleet.now - std::max(host.arrival, fleet.listening_since);
+    if (silence_ms <= host.places.front()->max_gap_ms) return -1;
+    return host.farewell == v1::FAREWELL_HOST_REBOOTING
+               ? fleet.now - host.arrival < reboot_ms_ ? -1 : silence_ms
+               : silence_ms;
+  }
+
+  // Whether it said that it was staying, or its job goes on without it and
+  // without a replacement.
+  bool IsMissed(const Fleet& fleet, const HostState& host) const {
+    if (!hosts_end_ || host.farewell != v1::FAREWELL_UNSPECIFIED) return true;
+    const User& user = host.MainUser();
+    if (user.job.empty()) return false;
+    const size_t left = fleet.peers.Count(JobGroup(user));
+    return left > 0 && (host.job_hosts == 0 || left < host.job_hosts);
+  }
+
+  // The scope of which the crowd took nearly all, if that is more than one
+  // job's hosts ending together.
+  static std::string FindOutage(const Fleet& fleet, const Hosts& crowd) {
+    const UnixMs then = crowd.front()->arrival;
+    const auto takes_most = [&](const std::string& label,
+                                const std::string& value) {
+      size_t there = 0;
+      size_t gone = 0;
+      std::set<User> users;
+      for (const auto& [id, host] : fleet.hosts) {
+        if (host.inventory == nullptr || host.arrival < then ||
+            LabelOf(host.host(), label) != value) {
+          continue;
+        }
+        ++there;
+        if (host.arrival > crowd.back()->arrival) continue;
+        ++gone;
+        users.insert(host.MainUser());
+      }
+      const bool everyone = label.empty() && gone == there;
+      return gone >= kMinCrowd && 4 * gone >= 3 * there &&
+             (users.size() > 1 || everyone);
+    };
+    if (takes_most("", "")) return "fleet";
+    for (const char* label : {"zone", "rack"}) {
+      std::map<std::string, size_t> counts;
+      for (const HostState* host : crowd)
+        ++counts[LabelOf(host->host(), label)];
+      for (const auto& [value, count] : counts) {
+        if (!value.empty() && count >= kMinCrowd && takes_most(label, value)) {
+          return absl::StrCat(label, "/", value);
+        }
+      }
+    }
+    return "";
+  }
+
+  static Roll LiveNames(const Fleet& fleet) {
+    Roll names;
+    for (const auto& [id, host] : fleet.hosts) {
+      if (host.IsReportingAt(fleet.now)) names.insert(host.host().name());
+    }
+    return names;
+  }
+
+  Finding Describe(const Fleet& fleet, const HostState& host,
+                   const std::string& outage) const {
+    const absl::Duration silence = absl::Milliseconds(fleet.now - host.arrival);
+    Finding finding{
+        .kind = &kind,
+        .place = host.places.front().get(),
+        .episode = {.onset = host.arrival, .last = fleet.now, .firm = true},
+        .predicate =
+            absl::StrCat("has not reported for ", FormatRoughly(silence),
+                         host.farewell == v1::FAREWELL_HOST_REBOOTING
+                             ? ", since it began to reboot"
+                         : host.farewell == v1::FAREWELL_AGENT_STOPPING
+                             ? ", since its agent was stopped"
+                             : ""),
+        .evidence = {{"silence", "seconds", absl::ToDoubleSeconds(silence)}},
+        .scope = outage};
+    TieToHost(*finding.place, finding);
+    if (!outage.empty()) finding.ties.push_back({"silence", kTogetherMs});
+    return finding;
+  }
+
+  const int64_t hold_ms_;
+  const int64_t crowd_hold_ms_;
+  const int64_t reboot_ms_;
+  const bool hosts_end_;
+};
+
+}  // namespace
+
+std::unique_ptr<Detector> AgentSilentDetector(Knobs& knobs) {
+  return std::make_unique<AgentSilent>(knobs);
+}
+
+}  // namespace rdmascope

@@ -1,0 +1,74 @@
+#include "aggregator/diagnosis/detectors/floor_history.h"
+
+#include <algorithm>
+#include <cmath>
+#include <span>
+
+namespace rdmascope {
+namespace {
+
+constexpr size_t kFloors = 64;
+constexpr int64_t kCoarser = 6;
+// At the finest scale, in one min_duration.
+constexpr int64_t kPeriods = 10;
+
+}  // namespace
+
+unsigned FloorHistory::Add(Level level, int64_t min_duration_ms) {
+  if (scales_ == nullptr) {
+    if (!origin_ || origin_->count == level.count) {
+      origin_ = level;
+      return 0;
+    }
+    scales_ = std::make_unique<std::array<Scale, kScales>>();
+    for (Scale& scale : *scales_) {
+      scale.lowest = {0, static_cast<float>(origin_->count)};
+    }
+  }
+  const int64_t age_ms = level.unix_ms - origin_->unix_ms;
+  const Point point{static_cast<float>(age_ms) / 1000,
+                    static_cast<float>(level.count)};
+  unsigned grown = 0;
+  int64_t period_ms = min_duration_ms / kPeriods;
+  for (int index = 0; index < kScales; ++index, period_ms *= kCoarser) {
+    Scale& scale = (*scales_)[index];
+    // Rounded, so that readings a period apart do not straddle its ends.
+    const int64_t period = (age_ms + period_ms / 2) / period_ms;
+    if (period == scale.period) {
+      if (point.count <= scale.lowest.count) scale.lowest = point;
+      continue;
+    }
+    if (scale.floors.size() == kFloors)
+      scale.floors.erase(scale.floors.begin());
+    scale.floors.push_back(scale.lowest);
+    scale.period = period;
+    scale.lowest = point;
+    grown |= 1U << index;
+  }
+  return grown;
+}
+
+// A leak ends on floors that are above those of just before, and well above the
+// lowest.
+bool FloorHistory::Rises(int scale, double min_growth) const {
+  const std::span<const Point> floors = (*scales_)[scale].floors;
+  if (floors.size() < kMinLeakReadings) return false;
+  const auto lowest = [](std::span<const Point> points) {
+    return std::ranges::min(points, {}, &Point::count).count;
+  };
+  return floors.back().count - lowest(floors) >= min_growth &&
+         floors.back().count >
+             lowest(floors.last(std::max(floors.size() / 2, size_t{4})));
+}
+
+std::vector<Level> FloorHistory::Levels(int scale) const {
+  std::vector<Level> levels;
+  levels.reserve(kFloors);
+  for (const Point& point : (*scales_)[scale].floors) {
+    levels.push_back(
+        {origin_->unix_ms + std::llround(1000.0 * point.seconds), point.count});
+  }
+  return levels;
+}
+
+}  // namespace rdmascope

@@ -1,0 +1,108 @@
+// Hosts that move far less RDMA traffic than the rest of their job.
+
+#include "aggregator/diagnosis/detectors/parts.h"
+#include "aggregator/diagnosis/detectors/registry.h"
+
+namespace rdmascope {
+namespace {
+
+class Straggler final : public Watcher {
+ public:
+  struct Settings {
+    double share, min_traffic;
+    Patience patience;
+    Slot tx_bytes, rx_bytes;
+  };
+
+  static Kind Describe() {
+    return {
+        .name = "straggler",
+        .title = "Straggler",
+        .advice =
+            "With no traffic at all, the job has probably fallen back to "
+            "TCP on this host: read its NCCL or libfabric log. With little, "
+            "look at the host's GPUs, PCIe links and CPU load.",
+        .depth = Kind::kOutcome,
+        .causes = HostFaults({"cnp_storm", "pfc_storm", "credit_stall",
+                              "congestion_control_broken", "transport_distress",
+                              "efa_distress", "exhaustion", "leak",
+                              "cm_failures", "agent_silent"}),
+        .source_noun = "slow host"};
+  }
+
+  static Settings Read(Knobs& knobs) {
+    return {knobs.Share("share", 0.35), knobs.Number("min_job_traffic", 1e8),
+            knobs.Wait(absl::Minutes(5), absl::Minutes(3)),
+            knobs.Signal("tx_bytes"), knobs.Signal("rx_bytes")};
+  }
+
+  static bool Watches(const Place& place) { return place.scope == kHostPlace; }
+
+  explicit Straggler(const Settings& settings) : settings_(settings) {}
+
+  bool Observe(const Place& place) override {
+    // One port that is not known leaves the host's sum unknown.
+    double traffic = 0;
+    bool counted = false;
+    for (const auto& port : place.host.places) {
+      if (!port->is_port() || port->port == 0 ||
+          port->span.last != place.span.last) {
+        continue;
+      }
+      traffic += (*port)[settings_.tx_bytes] + (*port)[settings_.rx_bytes];
+      counted = true;
+    }
+    if (!counted || place.settling) traffic = kNoValue;
+    traffic_ = Smoothed(traffic_, traffic, place.span, absl::Minutes(1));
+    if (std::isnan(traffic)) traffic_ = kNoValue;
+
+    Figure figure{"traffic", "bytes/s", traffic_};
+    if (job_ != nullptr && job_->count >= kMinPeers &&
+        job_->median >= settings_.min_traffic) {
+      figure.peers = job_->median;
+    }
+    // It has caught up only once it is well clear of the threshold.
+    figure.threshold =
+        (alarm_.firm() ? 1.5 : 1) * settings_.share * figure.peers;
+    return alarm_.Observe(place.span,
+                          Sign(traffic_, traffic_ < figure.threshold), figure);
+  }
+
+  void Survey(const Place& place, Peers& peers) override {
+    const User& user = place.host.MainUser();
+    if (user != user_) alarm_.Dismiss();
+    user_ = user;
+    job_ = user.job.empty() ? nullptr
+                            : peers.Add("traffic\n" + NameOf(user), traffic_);
+  }
+
+  void Report(const Place& place,
+              std::vector<Finding>& findings) const override {
+    Finding* finding = alarm_.Raise(findings);
+    if (finding == nullptr) return;
+    const Figure& traffic = finding->evidence.front();
+    const double share = traffic.value / traffic.peers;
+    finding->predicate = absl::StrCat(
+        share < 0.01 ? "moves next to no RDMA traffic"
+                     : "moves " + BitRate(traffic.value),
+        ", while the other hosts of its job move ", BitRate(traffic.peers));
+    finding->weight = 1 - share;
+    if (!user_.job.empty()) finding->users = {user_};
+    TieToJob(place, *finding);
+  }
+
+ private:
+  const Settings& settings_;
+  Alarm alarm_{settings_.patience};
+  double traffic_ = kNoValue;
+  User user_;
+  std::shared_ptr<const Spread> job_;
+};
+
+}  // namespace
+
+std::unique_ptr<Detector> StragglerDetector(Knobs& knobs) {
+  return std::make_unique<PlaceDetector<Straggler>>(knobs);
+}
+
+}  // namespace rdmascope

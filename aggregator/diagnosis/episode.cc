@@ -1,0 +1,49 @@
+#include "aggregator/diagnosis/episode.h"
+
+#include <cmath>
+
+namespace rdmascope {
+
+std::optional<Episode> EpisodeTracker::Track(TimeRange span, double value,
+                                             double threshold) {
+  if (!current_) {
+    current_ = std::make_unique<Tally>(
+        Episode{.onset = span.first, .began_earlier = !quiet_before_});
+  }
+  quiet_before_ = !std::isnan(value);
+  if (!std::isnan(value)) Extend(span, value, threshold);
+
+  const Episode episode = current_->episode;
+  const bool fizzled = !episode.firm && current_->surplus_ms < 0;
+  const int64_t lull_ms = span.last - episode.last;
+  if (!fizzled && (lull_ms == 0 || lull_ms < patience_.clear_ms)) {
+    return std::nullopt;
+  }
+  current_.reset();
+  return episode.firm ? std::optional(episode) : std::nullopt;
+}
+
+void EpisodeTracker::Extend(TimeRange span, double value, double threshold) {
+  Tally& tally = *current_;
+  Episode& episode = tally.episode;
+  const int64_t length_ms = span.last - span.first;
+  tally.known_ms += length_ms;
+  tally.value_ms += value * static_cast<double>(length_ms);
+  tally.surplus_ms += (value / threshold - 1) * static_cast<double>(length_ms);
+  episode.calm = value < threshold / 2;
+  if (episode.calm) return;
+
+  episode.last = span.last;
+  episode.mean = tally.value_ms / static_cast<double>(tally.known_ms);
+  if (value * episode.peak_threshold >= episode.peak * threshold &&
+      value != episode.peak) {
+    episode.peak = value;
+    episode.peak_threshold = threshold;
+    episode.peak_time = span.last;
+  }
+  if (value >= threshold) tally.high_ms += length_ms;
+  // Within 1%, so that three ticks of 10 s make 30 s despite jitter.
+  episode.firm |= tally.high_ms * 100 >= patience_.hold_ms * 99;
+}
+
+}  // namespace rdmascope

@@ -1,0 +1,137 @@
+#include "aggregator/diagnosis/watch/engine.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "aggregator/diagnosis/watch/host_clock.h"
+
+namespace rdmascope {
+namespace {
+
+constexpr int64_t kEvaluationsPerSurvey = 6;
+
+// A fault is not over because its readings stop, so its finding stays for this
+// long. After that, the silence is the fault.
+constexpr int64_t kFindingMemoryMs = 10 * 60'000;
+
+// Evaluations that are further behind than this are skipped: the aggregator was
+// stopped, or its clock has stepped.
+constexpr int64_t kMaxCatchUpMs = 5 * 60'000;
+
+}  // namespace
+
+struct Engine::Member {
+  Member(const Lookout& lookout, HostState& of)
+      : state(of), reader(lookout, of) {}
+
+  HostState& state;
+  HostClock clock;
+  HostReader reader;
+  size_t waiting = 0;
+};
+
+Engine::Engine(const Lookout& lookout, Cadence cadence, UnixMs start)
+    : lookout_(lookout), cadence_(cadence) {
+  StartAt(start);
+}
+
+Engine::~Engine() = default;
+
+void Engine::StartAt(UnixMs start) {
+  next_ = start - start % cadence_.interval_ms + cadence_.interval_ms;
+  next_survey_ = next_;
+  fleet_.listening_since = start;
+}
+
+void Engine::Add(const std::shared_ptr<const HostSchema>& schema,
+                 v1::Batch& batch, UnixMs arrival, bool sparse) {
+  const v1::Host& host = *schema->inventory->host;
+  std::unique_ptr<Member>& member = members_[host.id()];
+  if (member == nullptr) {
+    member = std::make_unique<Member>(lookout_, fleet_.hosts[host.id()]);
+  }
+  const std::optional<UnixMs> time = member->clock.Place(host, batch, arrival);
+  if (!time) return;
+  if (*time <= next_ && member->waiting == 0) {
+    member->state.arrival = arrival;
+    return member->reader.Read(schema, batch, *time, sparse);
+  }
+  ++member->waiting;
+  waiting_.push_back(
+      {member.get(), {schema, std::move(batch)}, *time, arrival});
+}
+
+void Engine::AdvanceTo(UnixMs now, Sink sink) {
+  if (now - next_due() > std::max(kMaxCatchUpMs, cadence_.interval_ms)) {
+    StartAt(now - cadence_.delay_ms - 1);
+  }
+  while (next_due() <= now) {
+    std::erase_if(waiting_, [&](const Waiting& each) {
+      if (each.time > next_) return false;
+      --each.member->waiting;
+      each.member->state.arrival = each.arrival;
+      each.member->reader.Read(each.tick.schema, each.tick.batch, each.time,
+                               /*sparse=*/false);
+      return true;
+    });
+    Evaluate(sink);
+    next_ += cadence_.interval_ms;
+  }
+}
+
+void Engine::Evaluate(Sink sink) {
+  fleet_.now = next_;
+  if (fleet_.now >= next_survey_) Survey();
+  findings_.clear();
+  for (const auto& [id, host] : fleet_.hosts) {
+    if (host.farewell == v1::FAREWELL_HOST_DEPARTING) continue;
+    for (const auto& place : host.places) {
+      if (!place->active || fleet_.now - place->span.last > kFindingMemoryMs) {
+        continue;
+      }
+      // What a live host no longer lists, such as a job, is gone.
+      if (!place->owner.tenant.empty() && !place->IsFreshAt(host.time))
+        continue;
+      for (const auto& [kind, watcher] : place->watches) {
+        size_t added = findings_.size();
+        watcher->Report(*place, findings_);
+        for (; added < findings_.size(); ++added) {
+          findings_[added].kind = kind;
+          findings_[added].place = place.get();
+        }
+      }
+    }
+  }
+  for (const auto& detector : lookout_.detectors) {
+    detector->Review(fleet_, findings_);
+  }
+  sink(fleet_.now, findings_);
+}
+
+void Engine::Survey() {
+  next_survey_ = fleet_.now + kEvaluationsPerSurvey * cadence_.interval_ms;
+  std::vector<std::pair<HostState*, std::shared_ptr<const Spread>>> jobs;
+  for (auto entry = fleet_.hosts.begin(); entry != fleet_.hosts.end();) {
+    HostState& host = entry->second;
+    const auto member = members_.find(entry->first);
+    if (fleet_.now - host.arrival > kHostMemoryMs &&
+        member->second->waiting == 0) {
+      members_.erase(member);
+      entry = fleet_.hosts.erase(entry);
+      continue;
+    }
+    ++entry;
+    if (!host.IsReportingAt(fleet_.now)) continue;
+    jobs.emplace_back(&host, fleet_.peers.Add(JobGroup(host.MainUser()), 1));
+    for (const auto& place : host.places) {
+      if (!place->IsFreshAt(fleet_.now)) continue;
+      for (const auto& [kind, watcher] : place->watches) {
+        watcher->Survey(*place, fleet_.peers);
+      }
+    }
+  }
+  fleet_.peers.FinishSurvey();
+  for (const auto& [host, job] : jobs) host->job_hosts = job->count;
+}
+
+}  // namespace rdmascope
