@@ -94,14 +94,27 @@ absl::Status PortSettings::ReleaseAutoMode(uint32_t mask) {
       RETURN_IF_ERROR(
           Explain(nldev_.SetAutoMode(port(), 0), "end automatic mode"));
     }
-    ASSIGN_OR_RETURN(const auto counters, nldev_.DumpQpCounters(port()));
+    RETURN_IF_ERROR(UnbindAutomatic());
+  }
+  return Amend([](Claims& claims) { claims.auto_mask = 0; });
+}
+
+// Looks again afterwards, as a dump can skip a counter.
+absl::Status PortSettings::UnbindAutomatic() {
+  constexpr int kPasses = 3;
+  for (int pass = 0; pass < kPasses; ++pass) {
+    ASSIGN_OR_RETURN(auto counters, nldev_.DumpQpCounters(port()));
+    std::erase_if(counters, [](const QpCounter& counter) {
+      return !counter.automatic || counter.qps.empty();
+    });
+    if (counters.empty()) return absl::OkStatus();
     for (const QpCounter& counter : counters) {
-      if (!counter.automatic) continue;
       for (const uint32_t qp : counter.qps)
         RETURN_IF_ERROR(Unbind(qp, counter.id));
     }
   }
-  return Amend([](Claims& claims) { claims.auto_mask = 0; });
+  return absl::PermissionDeniedError(
+      "some QPs stay bound; to unbind a raw packet QP takes CAP_NET_RAW");
 }
 
 absl::StatusOr<uint32_t> PortSettings::Bind(uint32_t qp) {

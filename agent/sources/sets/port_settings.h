@@ -59,6 +59,7 @@ class PortSettings {
   absl::Status ReleaseAutoMode(uint32_t mask);
   absl::Status ReleaseBindings(const std::set<uint32_t>& keep);
   absl::Status ReleaseOptional(const std::set<std::string>& keep);
+  absl::Status UnbindAutomatic();
   absl::Status Unbind(uint32_t qp, uint32_t counter);
 
   Nldev& nldev_;
