@@ -2,6 +2,7 @@ add_subdirectory(collector)
 add_subdirectory(sources)
 
 rdmascope_test(agent_main_test SOURCES main_test.cc PROGRAMS rdmascope-agent)
+rdmascope_test(counter_sets_test SOURCES counter_sets_test.cc DEPS agent_sources)
 rdmascope_test(identity_test SOURCES identity_test.cc DEPS agent_identity)
 rdmascope_test(once_test SOURCES once_test.cc DEPS agent_once)
 rdmascope_test(sim_test SOURCES sim_test.cc DEPS agent_sim)

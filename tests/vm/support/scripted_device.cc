@@ -34,6 +34,12 @@ void ScriptedDevice::SetRate(const std::string& counter,
   WriteControl(Control(counter + "/rate"), absl::StrCat(per_second));
 }
 
+void ScriptedDevice::CountOnQp(uint32_t qp, const std::string& counter,
+                               uint32_t events) const {
+  WriteControl(Control("qp_events"),
+               absl::StrCat(qp, " ", counter, " ", events));
+}
+
 void ScriptedDevice::SetFault(const std::string& fault) const {
   WriteControl(Control("fault"), fault);
 }

@@ -21,6 +21,10 @@ class ScriptedDevice {
   void Set(const std::string& counter, uint64_t value) const;
   void SetRate(const std::string& counter, uint64_t per_second) const;
 
+  // `counter` is one of the port's, without its set.
+  void CountOnQp(uint32_t qp, const std::string& counter,
+                 uint32_t events) const;
+
   // "none", "fail" or "hang".
   void SetFault(const std::string& fault) const;
 

@@ -6,6 +6,7 @@
  *   remove                 write "NAME" to unplug it
  *   NAME/fault             write "none", "fail" or "hang"; affects counter reads
  *   NAME/burst             write "COMPLETIONS LATE" to drain a new kernel CQ
+ *   NAME/qp_events         write "QP COUNTER EVENTS" to count events on a QP
  *   NAME/SET/reads         how often the core has asked the driver for the set
  *   NAME/SET/COUNTER/value
  *   NAME/SET/COUNTER/rate  growth per second, from the present value on
@@ -88,6 +89,22 @@ static int burst_command(struct scripted_device *dev, const char *line)
 }
 DEFINE_COMMAND_FILE(burst_fops, burst_command);
 
+static int qp_events_command(struct scripted_device *dev, const char *line)
+{
+	const struct scripted_names *names = &dev->model->port;
+	char name[MAX_LINE];
+	u32 qp, events;
+	int i;
+
+	if (sscanf(line, "%u %s %u", &qp, name, &events) != 3)
+		return -EINVAL;
+	for (i = 0; i < names->narrow_count; i++)
+		if (!strcmp(names->descs[i].name, name))
+			return scripted_count_on_qp(dev, qp, i, events);
+	return -EINVAL;
+}
+DEFINE_COMMAND_FILE(qp_events_fops, qp_events_command);
+
 static void add_set_controls(struct dentry *parent, const char *set_name,
 			     struct scripted_set *set, const struct scripted_names *names)
 {
@@ -131,6 +148,7 @@ static int plug(const char *name, const struct scripted_model *model, int serial
 	dev->controls = dir;
 	debugfs_create_file("fault", 0200, dir, dev, &fault_fops);
 	debugfs_create_file("burst", 0200, dir, dev, &burst_fops);
+	debugfs_create_file("qp_events", 0200, dir, dev, &qp_events_fops);
 	add_set_controls(dir, "port", &dev->port, &model->port);
 	add_set_controls(dir, "device", &dev->device, &model->device);
 	add_set_controls(dir, "pma", &dev->pma, &model->pma);

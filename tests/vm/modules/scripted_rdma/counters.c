@@ -56,17 +56,38 @@ void scripted_set_fault(struct scripted_device *dev, enum scripted_fault fault)
 }
 
 /* A hang ignores signals, as a wait for firmware does. */
-static int begin_read(struct scripted_device *dev, struct scripted_set *set)
+int scripted_await_firmware(struct scripted_device *dev)
 {
-	atomic_inc(&set->reads);
 	wait_event(dev->fault_changed, READ_ONCE(dev->fault) != SCRIPTED_FAULT_HANG);
 	return READ_ONCE(dev->fault) == SCRIPTED_FAULT_FAIL ? -EIO : 0;
 }
 
+static int begin_read(struct scripted_device *dev, struct scripted_set *set)
+{
+	atomic_inc(&set->reads);
+	return scripted_await_firmware(dev);
+}
+
 static struct rdma_hw_stats *alloc_stats(const struct scripted_names *names)
 {
-	return rdma_alloc_hw_stats_struct(names->descs, names->count,
-					  RDMA_HW_STATS_DEFAULT_LIFESPAN);
+	struct rdma_hw_stats *stats;
+	int i;
+
+	stats = rdma_alloc_hw_stats_struct(names->descs, names->count,
+					   RDMA_HW_STATS_DEFAULT_LIFESPAN);
+	for (i = 0; stats && i < names->count; i++)
+		if (names->descs[i].flags & IB_STAT_FLAG_OPTIONAL)
+			set_bit(i, stats->is_disabled);
+	return stats;
+}
+
+/* An optional counter starts from zero each time that it is switched on. */
+static int modify_hw_stat(struct ib_device *ibdev, u32 port, unsigned int index, bool enable)
+{
+	struct scripted_device *dev = to_scripted(ibdev);
+
+	scripted_counter_set_value(&dev->port.counters[index], 0);
+	return scripted_await_firmware(dev);
 }
 
 static struct rdma_hw_stats *alloc_port_stats(struct ib_device *ibdev, u32 port)
@@ -141,6 +162,7 @@ void scripted_set_counter_ops(struct scripted_device *dev)
 
 	ops->get_hw_stats = get_hw_stats;
 	ops->alloc_hw_port_stats = alloc_port_stats;
+	ops->modify_hw_stat = modify_hw_stat;
 	if (dev->model->device.count)
 		ops->alloc_hw_device_stats = alloc_device_stats;
 	if (dev->model->pma.count)

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * Registers a scripted device with the RDMA core: one active 100 Gb/s RoCE
- * port, on which a process can hold contexts, PDs and idle CQs.
+ * port, on which a process can hold contexts, PDs and idle CQs. qps.c adds QPs.
  */
 #include <linux/module.h>
 #include <linux/version.h>
@@ -62,9 +62,10 @@ static void get_dev_fw_str(struct ib_device *ibdev, char *version)
 	strscpy(version, "scripted", IB_FW_VERSION_NAME_MAX);
 }
 
+/* A program that sends the core's commands with no provider is always let in. */
 static int alloc_ucontext(struct ib_ucontext *context, struct ib_udata *udata)
 {
-	return to_scripted(context->device)->model->opens ? 0 : -EOPNOTSUPP;
+	return to_scripted(context->device)->model->opens || !udata->outlen ? 0 : -EOPNOTSUPP;
 }
 
 /* Contexts, PDs and CQs have no state beyond the core's. */
@@ -151,6 +152,7 @@ struct scripted_device *scripted_add(const char *name,
 	ib_set_device_ops(&dev->ibdev, &device_ops);
 	dev->ibdev.ops.driver_id = model->driver_id;
 	scripted_set_counter_ops(dev);
+	scripted_set_qp_ops(dev);
 
 	err = ib_register_device(&dev->ibdev, name, NULL);
 	if (!err)

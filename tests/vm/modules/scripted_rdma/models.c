@@ -3,7 +3,7 @@
 #include "scripted_rdma.h"
 
 #define MANA_FIRST_PORT_COUNTERS 26
-#define MLX5_CONGESTION_COUNTERS 4
+#define MLX5_QUEUE_COUNTERS 16
 
 static const struct rdma_stat_desc mana_port[] = {
 	{ "requester_timeout" },
@@ -74,6 +74,9 @@ static const struct rdma_stat_desc mlx5_port[] = {
 	{ "rp_cnp_handled" },
 	{ "np_ecn_marked_roce_packets" },
 	{ "np_cnp_sent" },
+	{ "cc_rx_ce_pkts", IB_STAT_FLAG_OPTIONAL },
+	{ "cc_rx_cnp_pkts", IB_STAT_FLAG_OPTIONAL },
+	{ "cc_tx_cnp_pkts", IB_STAT_FLAG_OPTIONAL },
 };
 
 static const struct rdma_stat_desc pma[] = {
@@ -114,8 +117,8 @@ static const struct scripted_model models[] = {
 		.name = "mlx5",
 		.driver_id = RDMA_DRIVER_MLX5,
 		.vendor_id = VENDOR_ID_MELLANOX,
-		.port = { mlx5_port, ARRAY_SIZE(mlx5_port),
-			  ARRAY_SIZE(mlx5_port) - MLX5_CONGESTION_COUNTERS },
+		.has_qps = true,
+		.port = { mlx5_port, ARRAY_SIZE(mlx5_port), MLX5_QUEUE_COUNTERS },
 		.pma = { pma, ARRAY_SIZE(pma) },
 	},
 };

@@ -24,6 +24,7 @@ struct scripted_model {
 	enum rdma_driver_id driver_id;
 	u32 vendor_id;
 	bool opens; /* Whether rdma-core's provider can open the device. */
+	bool has_qps; /* With per-QP counters, for the narrow ones of the port. */
 	struct scripted_names port;
 	struct scripted_names device;
 	struct scripted_names pma;
@@ -65,6 +66,11 @@ struct scripted_device {
 	enum scripted_fault fault;
 	wait_queue_head_t fault_changed;
 
+	/* Owned by qps.c. */
+	struct list_head qps;
+	u32 qps_made;
+	struct xarray qp_counters;
+
 	/* Owned by controls.c. */
 	struct list_head node;
 	struct dentry *controls;
@@ -88,9 +94,14 @@ int scripted_poll_cq(struct ib_cq *cq, int limit, struct ib_wc *wc);
 int scripted_arm_cq(struct ib_cq *cq, enum ib_cq_notify_flags flags);
 int scripted_burst(struct scripted_device *dev, int completions, int late);
 
+/* qps.c. Events on a QP that is not bound go to the port's counter. */
+void scripted_set_qp_ops(struct scripted_device *dev);
+int scripted_count_on_qp(struct scripted_device *dev, u32 qp_number, int index, u32 events);
+
 /* counters.c */
 void scripted_set_counter_ops(struct scripted_device *dev);
 void scripted_set_fault(struct scripted_device *dev, enum scripted_fault fault);
+int scripted_await_firmware(struct scripted_device *dev);
 u64 scripted_counter_value(const struct scripted_counter *counter);
 void scripted_counter_set_value(struct scripted_counter *counter, u64 value);
 void scripted_counter_set_rate(struct scripted_counter *counter, u64 per_second);
