@@ -79,9 +79,7 @@ Group AddGroup(size_t number, Seconds now, Random& random, Plan& plan) {
               : std::min(0.0, now - kHour) - random.Between(1, 20) * kHour};
 }
 
-// `first` is the first host of its job.
-void AddTraces(const Plan& plan, const Group& group, size_t first,
-               HostPlan& host) {
+void AddTraces(const Plan& plan, const Group& group, HostPlan& host) {
   const JobPlan& job = plan.jobs[group.job];
   const Period running = {.from = group.start};
   if (host.machine.hardware->has_user_ahs())
@@ -91,7 +89,7 @@ void AddTraces(const Plan& plan, const Group& group, size_t first,
   AddConnections(plan.jobs[kStorage], {}, 2, host);
   if (group.hosts.size() > 1) {
     AddCmFailures(job, running, 0.004, CmFailure::kRejected,
-                  AddressOf({first, 0}), host);
+                  plan.Address({group.hosts[0], 0}), host);
   }
 }
 
@@ -136,6 +134,7 @@ std::vector<Group> PlanHosts(const DemoOptions& options, Seconds now,
         .name = absl::StrFormat("sim-%s-%04d", driver, index + 1),
         .rack = absl::StrCat(driver, "-r", rack + 1),
         .zone = absl::StrCat("sim-zone-", rack % 3 + 1),
+        .number = static_cast<uint32_t>(index),
         .machine = pool.machine,
         .seed = random.Seed(),
         .life = {.from = boot},
@@ -152,8 +151,8 @@ std::vector<Group> PlanHosts(const DemoOptions& options, Seconds now,
                      kRetransmits,
                      0.25,
                      1}}};
-    AddTraces(plan, group, group.hosts[0], host);
     plan.hosts.push_back(std::move(host));
+    AddTraces(plan, group, plan.hosts.back());
     ++pool.hosts;
   }
   return groups;

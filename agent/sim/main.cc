@@ -203,8 +203,7 @@ absl::Status Score(const std::string& names) {
     for (const Scenario* scenario : scenarios) {
       const std::string run =
           absl::StrCat("--scenario=", scenario->name, " --seed=", seed);
-      Plan plan = scenario->MakePlan(seed);
-      plan.process_rows = !scenario->healthy;
+      const Plan plan = scenario->MakePlan(seed);
       absl::StatusOr<ReplayResult> result = Replay(plan, command);
       if (!result.ok()) {
         return absl::InternalError(

@@ -87,6 +87,19 @@ TEST(Demo, KeepsCnpsSteadyButInTheStorm) {
   }
 }
 
+TEST(Demo, TracesAsManyAhsAsAreLiveEvenAtTheLimit) {
+  Plan plan = Must(PlanDemo({.hosts = 6, .storms = 0, .now = kNow}));
+  const DeviceRef site = plan.faults[0].sources[0];
+  const std::string& tenant = plan.jobs[plan.faults[0].job].tenant;
+  plan.hosts[site.host].machine.limits[kAh] = 700;
+  const auto last = [&](const char* counter, const std::string& owner) {
+    return Readings(plan, site, counter, kNow, owner).rbegin()->second;
+  };
+  EXPECT_EQ(last("ah_slots", ""), 700);
+  EXPECT_EQ(last("creates", tenant) - last("destroys", tenant),
+            last("ah_exact", tenant));
+}
+
 TEST(Demo, RefusesFaultsThatDoNotFit) {
   EXPECT_THAT(PlanDemo({.hosts = 1, .now = kNow}).status(),
               IsError(absl::StatusCode::kInvalidArgument,

@@ -195,11 +195,11 @@ TEST(SimulatedFleet, TheProgramGoesOnLiveAndDepartsWhenStopped) {
 
   const v1::FindLeaksResponse leaks = Must(aggregator.FindLeaks(""));
   ASSERT_EQ(leaks.leaks_size(), 1) << leaks.DebugString();
-  EXPECT_THAT(sim.out(), testing::ContainsRegex("AH leak.*tenant " +
+  EXPECT_THAT(sim.out(), testing::ContainsRegex("Injected leak[^\n]*tenant " +
                                                 leaks.leaks(0).tenant()));
   const v1::FindCnpStormsResponse storms = Must(aggregator.FindCnpStorms(""));
   ASSERT_GT(storms.storms_size(), 1);
-  EXPECT_THAT(sim.out(), testing::HasSubstr("congested receiver " +
+  EXPECT_THAT(sim.out(), testing::HasSubstr("CNPs a second. Sources: " +
                                             storms.storms(0).host()));
 
   const absl::Time delivered = absl::Now();

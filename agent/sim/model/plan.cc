@@ -41,9 +41,10 @@ double Plan::HostDays() const {
   return total / kDay;
 }
 
-std::string AddressOf(const DeviceRef& device) {
-  return absl::StrCat("10.", device.device, ".", device.host / 250, ".",
-                      device.host % 250 + 1);
+std::string Plan::Address(const DeviceRef& device) const {
+  const uint32_t number = hosts[device.host].number;
+  return absl::StrCat("10.", 2 * device.device + number / 50'000, ".",
+                      number % 50'000 / 250, ".", number % 250 + 1);
 }
 
 std::string Describe(const Plan& plan, const Fault& fault) {

@@ -170,6 +170,7 @@ struct HostPlan {
   std::string name;
   std::string rack;
   std::string zone;
+  uint32_t number;  // Unique, and under 100,000.
   Machine machine;
   uint64_t seed;
   // From its first boot.
@@ -230,13 +231,12 @@ struct Plan {
   std::string DeviceName(const DeviceRef& device) const;
   // Such as "sim-efa-0003 efa_0".
   std::string Name(const DeviceRef& device) const;
+  // The IP address of its port.
+  std::string Address(const DeviceRef& device) const;
   double HostDays() const;
 };
 
-// The IP address of a device's port.
-std::string AddressOf(const DeviceRef& device);
-
-// Such as "Injected AH leak since ...", on one line.
+// Such as "Injected leak since ...", on one line.
 std::string Describe(const Plan& plan, const Fault& fault);
 
 // A line for each fault.

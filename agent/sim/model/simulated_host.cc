@@ -29,7 +29,7 @@ v1::Device DescribeDevice(const Plan& plan, const DeviceRef& ref) {
   v1::Port& port = *device.add_ports();
   port.set_number(1);
   port.set_link_layer(machine.hardware->link_layer);
-  port.add_addresses(AddressOf(ref));
+  port.add_addresses(plan.Address(ref));
   for (int type = 0; type < kObjectCount; ++type) {
     (*device.mutable_limits())[kObjectNames[type]] =
         static_cast<uint64_t>(machine.limits[type]);

@@ -120,19 +120,22 @@ bool Tenants::Advance(const Moment& moment) {
     const bool running = stay.period.Contains(moment.now());
     changed |= stay.state == Stay::kUnseen || !running;
     stay.state = running ? Stay::kSeen : Stay::kGone;
-    const double ahs_before = stay.holdings.objects[kAh];
     stay.holdings = running ? Hold(stay, moment) : Holdings();
     for (int type = 0; type < kObjectCount; ++type)
       total_.objects[type] += stay.holdings.objects[type];
     total_.ah_slots += stay.holdings.ah_slots;
-    if (traces_ != nullptr) CountAhCalls(stay, ahs_before, moment);
   }
   EnforceLimits();
+  if (traces_ != nullptr) {
+    for (Stay& stay : stays_) CountAhCalls(stay, moment);
+  }
   return changed;
 }
 
 Tenants::Holdings Tenants::Hold(Stay& stay, const Moment& moment) {
   const JobPlan& job = *stay.job;
+  if (stay.started < moment.boot)  // Its processes are new.
+    stay.ahs_counted = stay.ah_creates = stay.ah_destroys = 0;
   stay.started = std::max(stay.period.from, moment.boot);
   const Seconds age = moment.now() - stay.started;
   const double started = Progress(age, kStartUp);
@@ -184,15 +187,17 @@ void Tenants::EnforceLimits() {
   }
 }
 
-void Tenants::CountAhCalls(Stay& stay, double ahs_before,
-                           const Moment& moment) {
+void Tenants::CountAhCalls(Stay& stay, const Moment& moment) {
+  const double ahs = stay.holdings.objects[kAh];
+  const double ahs_before = std::exchange(stay.ahs_counted, ahs);
   if (stay.ah_calls == nullptr) {
     stay.ah_calls =
         &traces_->Find(Traced().ah_calls, stay.job->tenant, stay.name);
-    // Those that it has already were made before tracing began.
-    if (moment.tick.from < 0) return;
   }
-  const double ahs = stay.holdings.objects[kAh];
+  if (moment.tick.from < 0) {
+    stay.ah_creates = ahs;  // Before the plan's start, so in no set.
+    return;
+  }
   const double replaced = ahs > 0 ? Whole(4 * stay.job->churn[kAh]) : 0;
   const double creates = replaced + std::max(0.0, ahs - ahs_before);
   const double destroys = replaced + std::max(0.0, ahs_before - ahs);

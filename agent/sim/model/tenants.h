@@ -46,6 +46,7 @@ class Tenants {
     Holdings holdings;
     Objects grown = {};
     Traces::Set* ah_calls = nullptr;
+    double ahs_counted = 0;
     double ah_creates = 0;
     double ah_destroys = 0;
   };
@@ -53,7 +54,7 @@ class Tenants {
   void Schedule(Stay stay);
   Holdings Hold(Stay& stay, const Moment& moment);
   void EnforceLimits();
-  void CountAhCalls(Stay& stay, double ahs_before, const Moment& moment);
+  void CountAhCalls(Stay& stay, const Moment& moment);
   void Write(const Holdings& holdings, std::span<uint64_t> values) const;
   void AddProcesses(const Stay& stay, const Moment& moment,
                     Packer& packer) const;

@@ -204,7 +204,8 @@ void AddJobHabits(size_t job, const Crew& crew, const Period& period,
     // The first rank is not listening yet.
     if (refused && index != crew.hosts[0]) {
       AddCmFailures(planned, waiting, random.Magnitude(0.5, 10),
-                    CmFailure::kRejected, AddressOf({crew.hosts[0], 0}), host);
+                    CmFailure::kRejected,
+                    stage.plan.Address({crew.hosts[0], 0}), host);
     }
     // Some peers are in another zone.
     if (invalid && host.machine.hardware->has_user_ahs())

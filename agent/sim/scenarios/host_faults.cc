@@ -1,6 +1,6 @@
 // Faults of links, devices and agents.
 
-#include <algorithm>
+#include <string>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -24,9 +24,11 @@ std::vector<DeviceRef> OneDevice(const Crew& crew, Random& random) {
 std::vector<DeviceRef> SetApart(const Crew& crew, size_t count, int device,
                                 Stage& stage) {
   std::vector<DeviceRef> devices = crew.Devices(0, count, device);
-  const size_t first_rack = 100'000 + stage.random.Below(100'000);
-  for (size_t i = 0; i < devices.size(); ++i)
-    stage.host(devices[i].host).rack = absl::StrCat("r", first_rack + i / 8);
+  std::string rack;
+  for (size_t i = 0; i < devices.size(); ++i) {
+    if (i % 8 == 0) rack = stage.NewName("r");
+    stage.host(devices[i].host).rack = rack;
+  }
   return devices;
 }
 
@@ -205,7 +207,7 @@ Fault AgentSilent(const Timing& timing, Stage& stage) {
                               : SetApart(crew, silent, kEveryDevice, stage);
   for (const DeviceRef& device : fault.sources) {
     HostPlan& host = stage.host(device.host);
-    if (silent > 8) host.zone = "sim-zone-4";
+    if (silent > 8) host.zone = stage.spare_zone();
     host.outages.push_back({fault.period, silent == 1 ? Outage::kAgentDown
                                                       : Outage::kBatchesLost});
   }

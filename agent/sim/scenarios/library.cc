@@ -140,6 +140,7 @@ void MixedHardware(Stage& stage) {
 
 void FleetDay(Stage& stage) {
   stage.plan.length = kDay;
+  stage.plan.process_rows = false;  // They would double the work.
   for (size_t crews = stage.random.Size(1, 4); crews > 0; --crews) {
     AddHealthyHosts(stage.MachineOf(stage.AnyFabric()),
                     stage.random.Size(8, 128), {}, stage);

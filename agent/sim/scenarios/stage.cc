@@ -31,19 +31,28 @@ Stage::Stage(uint64_t seed)
     : random(seed),
       tenants_{"speech",  "vision", "search", "genomics",
                "weather", "fraud",  "robots", "ranking"},
+      zones_{"sim-zone-1", "sim-zone-2", "sim-zone-3", "sim-zone-4"},
       last_number_(random.Below(100'000)) {
   plan.start = kEpoch + absl::Milliseconds(random.Below(10'000'000'000));
   random.Shuffle(tenants_);
+  random.Shuffle(zones_);
 }
 
 // The step has no factor in common with the range, so no number comes twice.
-std::string Stage::Number() {
-  last_number_ = (last_number_ + 38'197) % 100'000;
-  return absl::StrFormat("%05d", last_number_);
+uint32_t Stage::NewNumber() {
+  return last_number_ = (last_number_ + 38'197) % 100'000;
 }
 
-std::string Stage::HostName(const Machine& machine) {
-  return absl::StrCat("sim-", machine.hardware->driver, "-", Number());
+std::string Stage::NewName(const std::string& prefix) {
+  return absl::StrFormat("%s%05d", prefix, NewNumber());
+}
+
+HostPlan Stage::NewHost(const Machine& machine) {
+  return {.name = NewName("sim-" + machine.hardware->driver + "-"),
+          .number = NewNumber(),
+          .machine = machine,
+          .seed = random.Seed(),
+          .phase = random.Between(0, absl::ToDoubleSeconds(plan.interval))};
 }
 
 Fabric Stage::AnyFabric() {
@@ -86,20 +95,16 @@ Climate& Stage::ClimateOf(Fabric fabric) {
 Crew Stage::AddCrew(const Machine& machine, size_t size, bool traced) {
   Crew crew = {machine};
   const size_t rack_size = random.OneOf({4, 8, 16});
-  const std::string zone = absl::StrCat("sim-zone-", random.Below(3) + 1);
+  const std::string& zone = zones_[random.Below(zones_.size() - 1)];
   std::string rack;
   for (size_t i = 0; i < size; ++i) {
-    if (i % rack_size == 0) rack = "r" + Number();
+    if (i % rack_size == 0) rack = NewName("r");
     crew.hosts.push_back(plan.hosts.size());
-    plan.hosts.push_back(
-        {.name = HostName(machine),
-         .rack = rack,
-         .zone = zone,
-         .machine = machine,
-         .seed = random.Seed(),
-         .life = {.from = -random.Between(2 * kDay, 40 * kDay)},
-         .phase = random.Between(0, absl::ToDoubleSeconds(plan.interval)),
-         .traced = traced});
+    HostPlan& added = plan.hosts.emplace_back(NewHost(machine));
+    added.rack = rack;
+    added.zone = zone;
+    added.life.from = -random.Between(2 * kDay, 40 * kDay);
+    added.traced = traced;
   }
   random.Shuffle(crew.hosts);
   return crew;
@@ -115,15 +120,12 @@ Crew Stage::AddBusyCrew(Fabric fabric, size_t size, bool traced) {
 
 size_t Stage::AddSuccessor(size_t old, Seconds birth, bool same_name) {
   const HostPlan& before = host(old);
-  HostPlan successor = {
-      .name = same_name ? before.name : HostName(before.machine),
-      .rack = before.rack,
-      .zone = before.zone,
-      .machine = before.machine,
-      .seed = random.Seed(),
-      .life = {.from = birth},
-      .phase = random.Between(0, absl::ToDoubleSeconds(plan.interval)),
-      .traced = before.traced};
+  HostPlan successor = NewHost(before.machine);
+  if (same_name) successor.name = before.name;
+  successor.rack = before.rack;
+  successor.zone = before.zone;
+  successor.life.from = birth;
+  successor.traced = before.traced;
   plan.hosts.push_back(std::move(successor));
   return plan.hosts.size() - 1;
 }
@@ -132,7 +134,7 @@ size_t Stage::AddTrainingJob(const Machine& machine) {
   const Climate climate = ClimateOf(machine.hardware->fabric);
   JobPlan job = {
       .tenant = tenants_[training_jobs_++ % tenants_.size()],
-      .name = "train-" + Number(),
+      .name = NewName("train-"),
       .command = "trainer",
       .first_pid = static_cast<uint32_t>(2000 + random.Below(60'000)),
       .load = random.Between(0.15, 0.75),

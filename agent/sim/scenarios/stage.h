@@ -40,6 +40,9 @@ class Stage {
   Random random;
 
   HostPlan& host(size_t index) { return plan.hosts[index]; }
+  std::string NewName(const std::string& prefix);
+  // No crew is put in it.
+  const std::string& spare_zone() const { return zones_.back(); }
   Fabric AnyFabric();
   // These two are drawn once for each fabric, and may be changed before use.
   Machine& MachineOf(Fabric fabric);
@@ -73,15 +76,16 @@ class Stage {
   bool IsCalm(size_t host, const Period& period) const;
 
  private:
-  std::string Number();
-  std::string HostName(const Machine& machine);
+  uint32_t NewNumber();
+  HostPlan NewHost(const Machine& machine);
 
   std::map<Fabric, Machine> machines_;
   std::map<Fabric, Climate> climates_;
   std::vector<std::string> tenants_;
+  std::vector<std::string> zones_;
   std::vector<Crew> busy_crews_;
   size_t training_jobs_ = 0;
-  uint64_t last_number_;
+  uint32_t last_number_;
 };
 
 }  // namespace rdmascope::sim

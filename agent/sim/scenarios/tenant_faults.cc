@@ -166,7 +166,7 @@ Fault CmFailures(const Timing& timing, Stage& stage) {
       {CmFailure::kRejected, CmFailure::kTimedOut, CmFailure::kNoRoute});
   const double per_second = random.Magnitude(0.2, 20);
   const double successes = random.Magnitude(0.01, 10);
-  const std::string peer = AddressOf(fault.sources[0]);
+  const std::string peer = stage.plan.Address(fault.sources[0]);
   for (const size_t index : crew.hosts)
     AddConnections(job, {}, successes, stage.host(index));
   for (const DeviceRef& client : fault.victims) {
