@@ -1,18 +1,25 @@
 #include <set>
 #include <string>
+#include <utility>
 
 #include "absl/flags/flag.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
+#include "aggregator/alerts/test_alert.h"
+#include "aggregator/diagnosis/backtest.h"
+#include "aggregator/server/fleet_api.h"
 #include "aggregator/server/grpc_server.h"
+#include "aggregator/server/monitor.h"
 #include "aggregator/store/store.h"
 #include "common/config/quantities.h"
 #include "common/program.h"
 #include "common/status_macros.h"
 #include "spdlog/spdlog.h"
 
-ABSL_FLAG(std::string, data_dir, "",
-          "The folder for history, made if need be. Required.");
+ABSL_FLAG(
+    std::string, data_dir, "",
+    "The folder for history, incidents and alerts, made if need be. Required.");
 ABSL_FLAG(std::string, grpc_listen, "127.0.0.1:7410",
           "HOST:PORT for agents and queries. There is no TLS and no access "
           "control: whoever can connect can read and write.");
@@ -22,6 +29,22 @@ ABSL_FLAG(std::string, retention, "30d",
 ABSL_FLAG(std::string, retention_size, "0",
           "The most disk that history may take, such as 50GB, or 0 for no "
           "limit. Past it the oldest hours go, with a warning.");
+ABSL_FLAG(std::string, config, "",
+          "A YAML file of hooks and rules, read again on SIGHUP. Without it "
+          "the detectors run with their defaults.");
+ABSL_FLAG(std::string, alertmanager, "",
+          "URL[,URL] of every Alertmanager instance, such as "
+          "http://127.0.0.1:9093. They get warnings and critical incidents.");
+ABSL_FLAG(bool, check_config, false,
+          "Check --config and --alertmanager, print what they come to, and "
+          "exit.");
+ABSL_FLAG(bool, test_alert, false,
+          "Send a test alert to every hook, print what each answered, and "
+          "exit.");
+ABSL_FLAG(std::string, replay, "",
+          "Run the detectors on this file of ReplayRecord messages, or - for "
+          "standard input, write the incidents to standard output, and exit. "
+          "Nothing is kept or sent.");
 
 namespace rdmascope {
 namespace {
@@ -50,20 +73,52 @@ absl::StatusOr<StoreOptions> StoreOptionsFromFlags() {
   return options;
 }
 
-absl::Status Run() {
+absl::Status PrintConfig(const Config& config) {
+  for (const Destination& destination : config.destinations) {
+    absl::PrintF("%s\n", Describe(destination));
+  }
+  for (const std::string& line : config.rules.settings()) {
+    absl::PrintF("%s\n", line);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status TestHooks(const Config& config) {
+  ASSIGN_OR_RETURN(const v1::SendTestAlertResponse response,
+                   SendTestAlert(config.destinations, {}, absl::Now(), {}));
+  absl::Status status;
+  for (const v1::TestAlertResult& result : response.results()) {
+    absl::PrintF("%s: %s\n", result.name(),
+                 result.accepted() ? "accepted" : result.error());
+    if (!result.accepted()) {
+      status = absl::UnavailableError("not every hook took the test alert");
+    }
+  }
+  return status;
+}
+
+absl::Status Serve(Config config) {
   BlockStopSignals();
+  BlockReloadSignal();
   ASSIGN_OR_RETURN(const StoreOptions options, StoreOptionsFromFlags());
   ASSIGN_OR_RETURN(const auto store,
                    OfFlag("--data_dir", Store::Open(options)));
+  ASSIGN_OR_RETURN(
+      const auto monitor,
+      OfFlag("--data_dir",
+             Monitor::Start(*store, std::move(config), absl::Now)));
+  const FleetApi api(*store, *monitor, absl::Now);
   ASSIGN_OR_RETURN(const auto server,
                    OfFlag("--grpc_listen",
                           GrpcServer::Start(absl::GetFlag(FLAGS_grpc_listen),
-                                            *store, absl::Now)));
+                                            *store, api, absl::Now)));
   spdlog::info("listening on {} with history in {}", server->address(),
                options.dir);
 
   std::set<std::string> logged;
   do {
+    if (TakeReloadSignal()) monitor->Reload();
+    monitor->Maintain();
     const bool storing = store->Maintain(absl::Now()).ok();
     const StoreStatus status = store->Status(absl::Now());
     for (const std::string& warning : status.warnings) {
@@ -76,13 +131,31 @@ absl::Status Run() {
   return absl::OkStatus();
 }
 
+absl::Status Run() {
+  const bool check = absl::GetFlag(FLAGS_check_config);
+  const bool test = absl::GetFlag(FLAGS_test_alert);
+  const std::string replay = absl::GetFlag(FLAGS_replay);
+  if (check + test + !replay.empty() > 1) {
+    return absl::InvalidArgumentError(
+        "give only one of --check_config, --test_alert and --replay");
+  }
+  const ConfigSource source{absl::GetFlag(FLAGS_config),
+                            absl::GetFlag(FLAGS_alertmanager)};
+  ASSIGN_OR_RETURN(Config config, Config::Load(source));
+  if (check) return PrintConfig(config);
+  if (test) return TestHooks(config);
+  if (!replay.empty()) return RunReplay(replay, config.rules);
+  return Serve(std::move(config));
+}
+
 }  // namespace
 }  // namespace rdmascope
 
 int main(int argc, char** argv) {
   return rdmascope::RunProgram(
       argc, argv,
-      "keeps the history of a fleet's RDMA devices and answers questions about "
-      "it.\n\n  rdmascope-aggregator --data_dir=/var/lib/rdmascope",
+      "keeps the history of a fleet's RDMA devices, answers questions about "
+      "it, and alerts on faults.\n\n  rdmascope-aggregator "
+      "--data_dir=/var/lib/rdmascope",
       rdmascope::Run);
 }

@@ -5,6 +5,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "aggregator/incidents/incident.h"
 #include "common/status_macros.h"
@@ -187,6 +188,27 @@ bool Route::Takes(const v1::Incident& incident) const {
          (kinds.empty() || std::ranges::count(kinds, incident.kind()) > 0) &&
          std::ranges::count(except_kinds, incident.kind()) == 0 &&
          Matches(incident, filter);
+}
+
+std::string Describe(const Destination& destination) {
+  const Route& route = destination.route;
+  std::string line = absl::StrCat(
+      "hook ", destination.name, ": cell ", destination.cell, "; ",
+      route.incidents
+          ? absl::StrCat(SeverityName(route.min_severity), " and above")
+          : "no incidents");
+  const auto add = [&](absl::string_view what, const auto& names) {
+    if (names.empty()) return;
+    absl::StrAppend(&line, "; ", what, " ", absl::StrJoin(names, ", "));
+  };
+  add("kinds", route.kinds);
+  add("except", route.except_kinds);
+  add("tenants", route.filter.tenants());
+  if (destination.heartbeat) {
+    absl::StrAppend(&line, "; a heartbeat every ",
+                    absl::FormatDuration(*destination.heartbeat));
+  }
+  return line;
 }
 
 absl::StatusOr<std::vector<Destination>> ParseHooks(

@@ -38,6 +38,9 @@ struct Destination {
   std::shared_ptr<const Receiver> receiver;
 };
 
+// What it is sent, in a line with no secret.
+std::string Describe(const Destination& destination);
+
 // Reads the keys "cell" and "hooks" of `file`, which need not be there and
 // whose relative paths start in `folder`. `kinds` are those that a route may
 // name. `alertmanagers` is the flag: URLs with commas between them. No error

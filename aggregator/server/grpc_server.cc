@@ -5,10 +5,8 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "aggregator/diagnosis/findings.h"
 #include "aggregator/ingest/session.h"
-#include "aggregator/query/queries.h"
-#include "aggregator/query/trace_summary.h"
+#include "aggregator/server/fleet_api.h"
 #include "common/text.h"
 #include "grpc/health/v1/health.pb.h"
 #include "grpcpp/ext/proto_server_reflection_plugin.h"
@@ -78,83 +76,63 @@ class IngestService final : public v1::IngestService::CallbackService {
   Committer committer_;
 };
 
+// Each call, a watch too, has a thread of gRPC's for as long as it lasts.
 class FleetService final : public v1::FleetService::Service {
  public:
-  FleetService(const Store& store, Clock clock)
-      : store_(store), clock_(std::move(clock)) {}
+  explicit FleetService(const FleetApi& api) : api_(api) {}
 
-  grpc::Status ListHosts(grpc::ServerContext* call,
-                         const v1::ListHostsRequest* request,
-                         v1::ListHostsResponse* response) override {
-    return Answer(rdmascope::ListHosts, *call, *request, *response);
+#define RDMASCOPE_UNARY(Method)                                        \
+  grpc::Status Method(grpc::ServerContext* call,                       \
+                      const v1::Method##Request* request,              \
+                      v1::Method##Response* response) override {       \
+    return ToGrpc(api_.Call(*request, *response, CancelledOf(*call))); \
   }
-  grpc::Status GetHost(grpc::ServerContext* call,
-                       const v1::GetHostRequest* request,
-                       v1::GetHostResponse* response) override {
-    return Answer(rdmascope::GetHost, *call, *request, *response);
-  }
-  grpc::Status ListSignals(grpc::ServerContext* call,
-                           const v1::ListSignalsRequest* request,
-                           v1::ListSignalsResponse* response) override {
-    return Answer(rdmascope::ListSignals, *call, *request, *response);
-  }
-  grpc::Status QueryRange(grpc::ServerContext* call,
-                          const v1::QueryRangeRequest* request,
-                          v1::QueryRangeResponse* response) override {
-    return Answer(rdmascope::QueryRange, *call, *request, *response);
-  }
-  grpc::Status Rank(grpc::ServerContext* call, const v1::RankRequest* request,
-                    v1::RankResponse* response) override {
-    return Answer(rdmascope::Rank, *call, *request, *response);
-  }
-  grpc::Status ListResourceUsage(
-      grpc::ServerContext* call, const v1::ListResourceUsageRequest* request,
-      v1::ListResourceUsageResponse* response) override {
-    return Answer(rdmascope::ListResourceUsage, *call, *request, *response);
-  }
-  grpc::Status FindLeaks(grpc::ServerContext* call,
-                         const v1::FindLeaksRequest* request,
-                         v1::FindLeaksResponse* response) override {
-    return Answer(rdmascope::FindLeaks, *call, *request, *response);
-  }
-  grpc::Status FindCnpStorms(grpc::ServerContext* call,
-                             const v1::FindCnpStormsRequest* request,
-                             v1::FindCnpStormsResponse* response) override {
-    return Answer(rdmascope::FindCnpStorms, *call, *request, *response);
-  }
-  grpc::Status GetTraceSummary(grpc::ServerContext* call,
-                               const v1::GetTraceSummaryRequest* request,
-                               v1::GetTraceSummaryResponse* response) override {
-    return Answer(rdmascope::GetTraceSummary, *call, *request, *response);
-  }
-  grpc::Status GetStatus(grpc::ServerContext* call,
-                         const v1::GetStatusRequest* request,
-                         v1::GetStatusResponse* response) override {
-    return Answer(rdmascope::GetStatus, *call, *request, *response);
+
+  RDMASCOPE_UNARY(ListHosts)
+  RDMASCOPE_UNARY(GetHost)
+  RDMASCOPE_UNARY(ListSignals)
+  RDMASCOPE_UNARY(QueryRange)
+  RDMASCOPE_UNARY(Rank)
+  RDMASCOPE_UNARY(ListResourceUsage)
+  RDMASCOPE_UNARY(FindLeaks)
+  RDMASCOPE_UNARY(FindCnpStorms)
+  RDMASCOPE_UNARY(GetTraceSummary)
+  RDMASCOPE_UNARY(ListIncidents)
+  RDMASCOPE_UNARY(GetIncident)
+  RDMASCOPE_UNARY(Diagnose)
+  RDMASCOPE_UNARY(BacktestRules)
+  RDMASCOPE_UNARY(CreateSilence)
+  RDMASCOPE_UNARY(ListSilences)
+  RDMASCOPE_UNARY(ExpireSilence)
+  RDMASCOPE_UNARY(SendTestAlert)
+  RDMASCOPE_UNARY(GetStatus)
+#undef RDMASCOPE_UNARY
+
+  grpc::Status WatchIncidents(
+      grpc::ServerContext* call, const v1::WatchIncidentsRequest* request,
+      grpc::ServerWriter<v1::WatchIncidentsResponse>* stream) override {
+    const absl::Status status = api_.WatchIncidents(
+        *request, CancelledOf(*call),
+        [&](const auto& response) { return stream->Write(response); });
+    return ToGrpc(status);
   }
 
  private:
-  template <typename Question, typename Request, typename Response>
-  grpc::Status Answer(Question question, const grpc::ServerContext& call,
-                      const Request& request, Response& response) const {
-    absl::StatusOr<Response> answer = question(
-        {store_, clock_(), [&] { return call.IsCancelled(); }}, request);
-    if (!answer.ok()) return ToGrpc(answer.status());
-    response = *std::move(answer);
-    return grpc::Status::OK;
+  static FleetApi::Cancelled CancelledOf(const grpc::ServerContext& call) {
+    return [&call] { return call.IsCancelled(); };
   }
 
-  const Store& store_;
-  const Clock clock_;
+  const FleetApi& api_;
 };
 
 class Server final : public GrpcServer {
  public:
-  Server(Store& store, const Clock& clock)
-      : ingest_(store, clock), fleet_(store, clock) {}
+  Server(Store& store, const FleetApi& api, const Clock& clock)
+      : ingest_(store, clock), fleet_(api) {}
 
   ~Server() override {
-    // Agents' streams never end by themselves; they resend what was cut off.
+    // Streams never end by themselves. Agents resend what was cut off, and
+    // watchers resume.
     if (server_ != nullptr) {
       server_->Shutdown(std::chrono::system_clock::now() +
                         std::chrono::milliseconds(200));
@@ -218,8 +196,9 @@ class Server final : public GrpcServer {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(
-    const std::string& address, Store& store, const Clock& clock) {
-  auto server = std::make_unique<Server>(store, clock);
+    const std::string& address, Store& store, const FleetApi& api,
+    const Clock& clock) {
+  auto server = std::make_unique<Server>(store, api, clock);
   if (absl::Status status = server->Listen(address); !status.ok())
     return status;
   return server;

@@ -1,0 +1,27 @@
+#include "aggregator/server/config.h"
+
+#include <filesystem>
+
+#include "common/status_macros.h"
+
+namespace rdmascope {
+
+absl::StatusOr<Config> Config::Load(const ConfigSource& source) {
+  Setting file;
+  if (!source.path.empty()) {
+    ASSIGN_OR_RETURN(file, Setting::Load(source.path));
+  }
+  std::vector<absl::string_view> keys = OwnKeys();
+  for (const absl::string_view key : Rules::Keys()) keys.push_back(key);
+  RETURN_IF_ERROR(file.CheckKeys(keys));
+
+  Config config{.source = source};
+  ASSIGN_OR_RETURN(config.rules, Rules::Parse(file));
+  ASSIGN_OR_RETURN(
+      config.destinations,
+      ParseHooks(file, std::filesystem::path(source.path).parent_path(),
+                 config.rules.kinds(), source.alertmanagers));
+  return config;
+}
+
+}  // namespace rdmascope

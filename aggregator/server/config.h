@@ -1,0 +1,35 @@
+// The aggregator's config file.
+
+#ifndef RDMASCOPE_AGGREGATOR_SERVER_CONFIG_H_
+#define RDMASCOPE_AGGREGATOR_SERVER_CONFIG_H_
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "aggregator/alerts/hooks.h"
+#include "aggregator/diagnosis/rules.h"
+
+namespace rdmascope {
+
+// The flags --config and --alertmanager. Either may be empty.
+struct ConfigSource {
+  std::string path;
+  std::string alertmanagers;
+};
+
+struct Config {
+  // The file's top-level keys, but for those of the rules.
+  static std::vector<absl::string_view> OwnKeys() { return {"cell", "hooks"}; }
+
+  // Reads the file, and those that it names. An error is an InvalidArgument.
+  static absl::StatusOr<Config> Load(const ConfigSource& source);
+
+  ConfigSource source;
+  Rules rules;
+  std::vector<Destination> destinations;
+};
+
+}  // namespace rdmascope
+
+#endif  // RDMASCOPE_AGGREGATOR_SERVER_CONFIG_H_

@@ -1,0 +1,67 @@
+#ifndef RDMASCOPE_AGGREGATOR_SERVER_MONITOR_H_
+#define RDMASCOPE_AGGREGATOR_SERVER_MONITOR_H_
+
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "aggregator/alerts/notifier.h"
+#include "aggregator/diagnosis/sentinel.h"
+#include "aggregator/incidents/incident_log.h"
+#include "aggregator/server/config.h"
+
+namespace rdmascope {
+
+class Store;
+
+// The path from history to an operator: the detectors, the incident log and the
+// hooks, under one config. Thread-safe, but one thread alone may call Reload()
+// and Maintain().
+class Monitor {
+ public:
+  // Keeps its state beside that of `store`, which must outlive it.
+  static absl::StatusOr<std::unique_ptr<Monitor>> Start(
+      Store& store, Config config, const std::function<absl::Time()>& clock);
+
+  // Reads the config again. If it has a mistake, nothing changes.
+  void Reload();
+
+  // Call it every second or so. The heartbeat stops if the calls do.
+  void Maintain();
+
+  const Sentinel& sentinel() const { return *sentinel_; }
+  const IncidentLog& incidents() const { return *incidents_; }
+  Notifier& notifier() { return *notifier_; }
+
+  // What needs an operator's attention.
+  std::vector<std::string> Warnings() const;
+
+ private:
+  Monitor(const Store& store, ConfigSource source,
+          std::function<absl::Time()> clock);
+
+  absl::Status Publish(std::vector<v1::Incident> incidents);
+  bool IsHealthy() const;
+
+  const Store& store_;
+  const ConfigSource source_;
+  const std::function<absl::Time()> clock_;
+
+  mutable std::mutex mutex_;
+  std::string reload_warning_;
+  std::string disk_warning_;
+  absl::Time healthy_until_ = absl::InfinitePast();
+
+  // In this order, as the threads of each use what comes before.
+  std::unique_ptr<IncidentLog> incidents_;
+  std::unique_ptr<Notifier> notifier_;
+  std::unique_ptr<Sentinel> sentinel_;
+};
+
+}  // namespace rdmascope
+
+#endif  // RDMASCOPE_AGGREGATOR_SERVER_MONITOR_H_
