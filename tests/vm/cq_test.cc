@@ -84,7 +84,7 @@ class CqTracing : public TracingTest {
     for (const auto& [name, count] : recorded) {
       EXPECT_LE(count - Totals(total).at(name),
                 dropped * (name == "completions" ? 16 : 1))
-          << name << " of " << count << " in " << total.DebugString();
+          << name << ": " << Totals(total).at(name) << " of " << count;
     }
     EXPECT_EQ(total.completions_per_poll().count(), total.polls());
 
