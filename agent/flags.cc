@@ -41,9 +41,17 @@ ABSL_FLAG(absl::Duration, device_timeout, absl::ZeroDuration(),
 ABSL_FLAG(std::string, sysfs_root, "/sys",
           "Where sysfs is mounted, or a tree of plain files laid out like it.");
 ABSL_FLAG(std::vector<std::string>, sources, {},
-          "What to read: any of netlink, sysfs, verbs, ethtool, resources, cq, "
-          "cm and sets. "
+          "What to read: any of netlink, sysfs, verbs, ethtool, resources, ah, "
+          "cq, cm and sets. "
           "By default, all that work here.");
+ABSL_FLAG(std::string, pin_dir, "/sys/fs/bpf/rdmascope",
+          "A folder in bpffs, where AH tracing outlives the agent. Empty to "
+          "leave nothing behind.");
+ABSL_FLAG(bool, unpin, false,
+          "Stop the tracing that an agent left in --pin_dir, and exit.");
+ABSL_FLAG(uint32_t, max_traced_ahs, rdmascope::AhOptions().capacity,
+          "The most AHs to count exactly on this host. Each live one takes "
+          "about 200 bytes of the kernel's memory.");
 ABSL_FLAG(double, trace_cpu_percent, 1,
           "How much of one core the probes on CQ polling may use, from 0 to "
           "100. Over it, they watch only part of the time.");
@@ -124,6 +132,24 @@ absl::Status ReadSources(AgentSettings& settings) {
   return absl::OkStatus();
 }
 
+absl::Status ReadAhTracing(AgentSettings& settings) {
+  constexpr uint32_t kMostAhs = 1 << 24;
+  settings.unpin = absl::GetFlag(FLAGS_unpin);
+  settings.ah = {absl::GetFlag(FLAGS_pin_dir),
+                 absl::GetFlag(FLAGS_max_traced_ahs)};
+  if (settings.ah.capacity == 0 || settings.ah.capacity > kMostAhs) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("--max_traced_ahs must be from 1 to ", kMostAhs, ", not ",
+                     settings.ah.capacity));
+  }
+  if (settings.ah.pin_dir.empty() ? !settings.unpin
+                                  : settings.ah.pin_dir.front() == '/') {
+    return absl::OkStatus();
+  }
+  return absl::InvalidArgumentError(absl::StrCat(
+      "--pin_dir must be an absolute path, not ", Quoted(settings.ah.pin_dir)));
+}
+
 absl::Status ReadConfig(AgentSettings& settings) {
   const std::string path = absl::GetFlag(FLAGS_config);
   if (path.empty()) return absl::OkStatus();
@@ -155,6 +181,8 @@ absl::StatusOr<AgentSettings> SettingsFromFlags() {
   AgentSettings settings;
   RETURN_IF_ERROR(ReadTiming(settings));
   RETURN_IF_ERROR(ReadSources(settings));
+  RETURN_IF_ERROR(ReadAhTracing(settings));
+  settings.tenants.cgroup_root = settings.sysfs_root + "/fs/cgroup";
   ASSIGN_OR_RETURN(settings.farewell,
                    ParseFarewell(absl::GetFlag(FLAGS_farewell)));
   const std::string format = absl::GetFlag(FLAGS_format);

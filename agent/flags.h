@@ -10,6 +10,7 @@
 #include "absl/time/time.h"
 #include "agent/identity/host_identity.h"
 #include "agent/once/render.h"
+#include "agent/sources/bpf/ah/ah_source.h"
 #include "agent/sources/sets/config.h"
 #include "agent/tenants/process_resolver.h"
 
@@ -18,6 +19,7 @@ namespace rdmascope {
 struct AgentSettings {
   // Set for --once.
   Renderer render_once = nullptr;
+  bool unpin = false;
   std::string aggregators;
   IdentityOptions identity;
   ProcessResolver::Options tenants;
@@ -34,6 +36,7 @@ struct AgentSettings {
   absl::Duration device_timeout;
   absl::Duration flush_timeout;
   double trace_cpu_percent = 0;
+  AhOptions ah;
 };
 
 // InvalidArgument names the flag that is wrong, and says what would be right.

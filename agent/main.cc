@@ -8,11 +8,13 @@
 #include <optional>
 #include <utility>
 
+#include "absl/algorithm/container.h"
 #include "absl/time/clock.h"
 #include "agent/collector/change_log.h"
 #include "agent/collector/collector.h"
 #include "agent/flags.h"
 #include "agent/identity/farewell.h"
+#include "agent/sources/os/files.h"
 #include "agent/sources/registry.h"
 #include "agent/uplink/batcher.h"
 #include "agent/uplink/uplink.h"
@@ -27,7 +29,11 @@ namespace {
 constexpr char kUsage[] =
     "Reads this host's RDMA devices and reports to an aggregator.\n\n"
     "  rdmascope-agent --aggregator=HOST:7410\n"
-    "  rdmascope-agent --once [--format=table|json|prometheus]";
+    "  rdmascope-agent --once [--format=table|json|prometheus]\n"
+    "  rdmascope-agent --unpin";
+
+// --once has no later tick in which its BPF programs could be ready.
+constexpr absl::Duration kOnceStartUpTime = absl::Seconds(30);
 
 absl::StatusOr<Collector::Options> CollectorOptions(
     const AgentSettings& settings) {
@@ -41,23 +47,27 @@ absl::StatusOr<Collector::Options> CollectorOptions(
     if (!process.ok()) return std::nullopt;
     return *std::move(process);
   };
-  ASSIGN_OR_RETURN(
-      std::vector<Source> sources,
-      MakeSources({.enabled = settings.sources,
-                   .look_up_process = look_up,
-                   .look_up_owner = look_up_owner,
-                   .device_timeout = settings.device_timeout,
-                   .once = settings.render_once != nullptr,
-                   .counter_sets = settings.counter_sets,
-                   .state_dir = settings.tenants.state_dir,
-                   .trace_cpu_percent = settings.trace_cpu_percent}));
+  ASSIGN_OR_RETURN(std::vector<Source> sources,
+                   MakeSources({.enabled = settings.sources,
+                                .look_up_process = look_up,
+                                .look_up_owner = look_up_owner,
+                                .device_timeout = settings.device_timeout,
+                                .once = settings.render_once != nullptr,
+                                .counter_sets = settings.counter_sets,
+                                .state_dir = settings.tenants.state_dir,
+                                .trace_cpu_percent = settings.trace_cpu_percent,
+                                .ah = settings.ah,
+                                .cgroup_root = settings.tenants.cgroup_root}));
   return Collector::Options{.sysfs_root = settings.sysfs_root,
                             .exclusions = {settings.excluded_devices},
                             .sources = std::move(sources),
                             .look_up_process = look_up,
                             .interval = settings.interval,
                             .census_interval = settings.resource_interval,
-                            .device_timeout = settings.device_timeout};
+                            .device_timeout = settings.device_timeout,
+                            .start_up_time = settings.render_once != nullptr
+                                                 ? kOnceStartUpTime
+                                                 : absl::ZeroDuration()};
 }
 
 // Closes standard output, so that a pipe ends even if a device hangs.
@@ -67,6 +77,19 @@ absl::Status Print(const std::string& text) {
     return absl::OkStatus();
   }
   return absl::ErrnoToStatus(errno, "cannot write to standard output");
+}
+
+// A source that is off costs nothing, whatever an earlier agent left running.
+void UnpinIfSwitchedOff(const AgentSettings& settings) {
+  if (settings.sources.empty() || !IsSysfs(settings.sysfs_root) ||
+      absl::c_linear_search(settings.sources, kAhSourceName)) {
+    return;
+  }
+  if (const absl::Status unpinned = UnpinAhSource(settings.ah.pin_dir);
+      !unpinned.ok()) {
+    spdlog::info("AH tracing is left as it is: {}",
+                 std::string(unpinned.message()));
+  }
 }
 
 absl::Status ReportUntilStopped(const AgentSettings& settings,
@@ -116,6 +139,7 @@ absl::Status ReportUntilStopped(const AgentSettings& settings,
 
 absl::Status Run() {
   ASSIGN_OR_RETURN(const AgentSettings settings, SettingsFromFlags());
+  if (settings.unpin) return UnpinAhSource(settings.ah.pin_dir);
   ASSIGN_OR_RETURN(const v1::Host host, IdentifyHost(settings.identity));
   ASSIGN_OR_RETURN(Collector::Options options, CollectorOptions(settings));
   // Each device has a thread, and each thread would get a heap of its own.
@@ -124,6 +148,7 @@ absl::Status Run() {
   if (settings.render_once != nullptr) {
     return Print(settings.render_once(host, collector.Collect(absl::Now())));
   }
+  UnpinIfSwitchedOff(settings);
   return ReportUntilStopped(settings, host, collector);
 }
 

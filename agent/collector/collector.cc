@@ -6,6 +6,8 @@
 #include <utility>
 
 #include "absl/algorithm/container.h"
+#include "agent/sources/resources/exact_ahs.h"
+#include "common/protocol.h"
 
 namespace rdmascope {
 namespace {
@@ -155,9 +157,35 @@ void Collector::AddHostOutcome(HostOutcome outcome, v1::SourceStatus& status) {
   append(outcome.host_readings, snapshot_.host_readings);
   for (DeviceSnapshot& device : snapshot_.devices) {
     append(outcome.device_readings[device.device.id()], device.readings);
+    const auto& exact = outcome.exact_ahs[device.device.id()];
+    if (exact != nullptr && KernelSeesAhs(device.device)) {
+      UseExactAhs(*exact, device);
+    }
   }
   status.mutable_problems()->Assign(outcome.problems.begin(),
                                     outcome.problems.end());
+}
+
+void Collector::UseExactAhs(const ResourceCensus& exact,
+                            DeviceSnapshot& device) {
+  if (device.resources != nullptr) {
+    // Either census may come a tick late.
+    if (device.resources->monotonic_time - exact.monotonic_time >
+        options_.interval + options_.device_timeout) {
+      return;
+    }
+    device.resources = std::make_shared<ResourceCensus>(
+        WithExactAhs(*device.resources, exact));
+  }
+  // That AHs cannot be estimated no longer costs anything.
+  for (v1::SourceStatus& status : snapshot_.sources) {
+    for (v1::Problem& problem : *status.mutable_problems()) {
+      if (problem.device() == device.device.name() &&
+          problem.scope() == scope::kResources && problem.counter() == "ah") {
+        problem.set_recovered(true);
+      }
+    }
+  }
 }
 
 void Collector::Conclude(const Source& source, bool failed,

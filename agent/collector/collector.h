@@ -55,6 +55,7 @@ class Collector {
   DeviceWorker::Deadline Deadline() const;
   void Summarise();
   void AddHostOutcome(HostOutcome outcome, v1::SourceStatus& status);
+  void UseExactAhs(const ResourceCensus& exact, DeviceSnapshot& device);
   void Conclude(const Source& source, bool failed,
                 v1::SourceStatus& status) const;
 

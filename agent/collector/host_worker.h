@@ -26,7 +26,7 @@ absl::StatusOr<uint32_t> FindDeviceIndex(const FoundDevice& device);
 struct HostOutcome : SourceOutcome {
   // By device id.
   std::map<std::string, std::vector<Reading>> device_readings;
-  std::map<std::string, ResourceCensus> exact_ahs;
+  std::map<std::string, std::shared_ptr<const ResourceCensus>> exact_ahs;
   std::vector<Reading> host_readings;
 };
 

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
@@ -64,7 +65,8 @@ struct HostFindings {
   std::vector<std::pair<Where, Reading>> readings;
   std::vector<Problem> problems;
   // Exact counts of AHs alone, to replace the estimate in a device's census.
-  std::map<uint32_t, ResourceCensus> exact_ahs;
+  // Give the latest at each tick.
+  std::map<uint32_t, std::shared_ptr<const ResourceCensus>> exact_ahs;
 };
 
 // One source's hold on the host. It is made, called and destroyed on a thread

@@ -21,7 +21,9 @@ absl::StatusOr<std::vector<Source>> MakeSources(const SourceOptions& options) {
       SysfsSource(),
       VerbsSource(),
       EthtoolSource(options.device_timeout / 2),
-      ResourceSource(options.look_up_process),
+      ResourceSource(options.look_up_process, ConnectNetlink,
+                     {options.cgroup_root}),
+      AhSource(options.ah, options.look_up_owner, options.once),
   };
   for (Source tracer :
        {CqSource(options.trace_cpu_percent), CmSource(options.look_up_owner)}) {

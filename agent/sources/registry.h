@@ -6,6 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "agent/sources/bpf/ah/ah_source.h"
 #include "agent/sources/host_reader.h"
 #include "agent/sources/resources/census.h"
 #include "agent/sources/sets/config.h"
@@ -24,6 +25,8 @@ struct SourceOptions {
   std::vector<CounterSetConfig> counter_sets;
   std::string state_dir;
   double trace_cpu_percent = 0;
+  AhOptions ah;
+  std::string cgroup_root;
 };
 
 // Every source, whether on or off, in the order in which they read a device.

@@ -157,8 +157,11 @@ constexpr Row kDeviceResources[] = {
 };
 constexpr Row kCgroup[] = {{"objects, max_objects", "", "objects"}};
 
-constexpr Row kAhCalls[] = {{"creates", "ah_creates"},
-                            {"destroys", "ah_destroys"}};
+constexpr Row kAhCalls[] = {
+    {"creates", "ah_creates"},
+    {"destroys", "ah_destroys"},
+    {"efa_com_create_ah, efa_com_destroy_ah, efa_com_destroy_ah_failed", "",
+     "calls"}};
 constexpr Row kAhErrors[] = {{"failures", "ah_failures"}};
 constexpr Row kCq[] = {{"allocated, freed", "", "calls"},
                        {"failed", "cq_allocation_failures"}};
@@ -177,7 +180,7 @@ constexpr Row kCm[] = {
 constexpr Row kCmRejects[] = {{"rejects", "", "connections"}};
 constexpr Row kCmMadErrors[] = {{"errors", "cm_mad_send_errors"}};
 constexpr Row kCmPeers[] = {{"rejects, timeouts, errors", "cm_peer_failures"}};
-constexpr Row kTracing[] = {{"runs, dropped", "", "events"},
+constexpr Row kTracing[] = {{"runs, dropped, corrections", "", "events"},
                             {"run_time_ns", "", "nanoseconds"}};
 
 constexpr CounterKind kLevel = CounterKind::kGauge;

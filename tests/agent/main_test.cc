@@ -54,6 +54,8 @@ TEST_F(AgentProgram, ABadFlagIsNamedWithWhatWouldBeRight) {
       {"--interval=1ms", "--interval must be from 100ms to 5m, not 1ms"},
       {"--resource_interval=5s", "--resource_interval must be from 10s to 5m"},
       {"--device_timeout=-1s", "--device_timeout must be from"},
+      {"--max_traced_ahs=0", "--max_traced_ahs must be from 1 to"},
+      {"--pin_dir=pins", "--pin_dir must be an absolute path"},
       {"--trace_cpu_percent=-1", "must be from 0 to 100, not -1"},
       {"--sources=sysfs,netlnk", "did you mean \"netlink\"?"},
       {"--sysfs_root=" + tree_.Path("absent"), "No such file or directory"},

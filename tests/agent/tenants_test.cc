@@ -1,3 +1,4 @@
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <filesystem>
@@ -221,6 +222,40 @@ TEST_F(Tenants, MistakesInRulesNameTheLineAndTheFix) {
   EXPECT_THAT(
       Setting::Load(root_.Path("none.yaml")).status(),
       IsError(absl::StatusCode::kInvalidArgument, "none.yaml: No such file"));
+}
+
+TEST_F(Tenants, ATracedProcessKeepsItsTenantAfterItAndItsCgroupAreGone) {
+  const std::string pod = absl::StrCat("/kubepods.slice/", kSystemdPod);
+  root_.Write("cgroup/cgroup.controllers", "");
+  root_.Write("cgroup" + pod + "/cgroup.procs", "");
+  struct stat folder;
+  ASSERT_EQ(stat(root_.Path("cgroup" + pod).c_str(), &folder), 0);
+  options_.cgroup_root = root_.Path("cgroup");
+  ProcessResolver resolver(options_);
+  const auto whose = [&](uint32_t pid, uint64_t cgroup, int now) {
+    const v1::Process process = resolver.ResolveTraced(
+        {pid, 1000, 50'000'999'999, cgroup, "recorded"}, absl::Seconds(now));
+    return absl::StrCat(process.command(), " ", process.tenant(), "/",
+                        process.job(), " ", process.start_time().seconds(), ".",
+                        process.start_time().nanos());
+  };
+  AddTask(7, 7, "python3", "0::/system.slice/a.service");
+  EXPECT_EQ(whose(7, 1, 60), "python3 a.service/ 1700000050.0");
+  EXPECT_EQ(whose(8, folder.st_ino, 61),
+            "recorded speech/trainer-0 1700000050.0");
+
+  std::filesystem::remove_all(root_.Path("proc/7"));
+  std::filesystem::remove_all(root_.Path("cgroup" + pod));
+  EXPECT_EQ(whose(7, 1, 70), "python3 a.service/ 1700000050.0");
+  EXPECT_EQ(whose(9, folder.st_ino, 71),
+            "recorded speech/trainer-0 1700000050.0");
+  EXPECT_EQ(whose(10, 2, 72), "recorded (unknown)/ 1700000050.0");
+
+  // Another process has the pid by now.
+  AddTask(11, 11, "newer", "0::/system.slice/a.service");
+  EXPECT_EQ(resolver.ResolveTraced({11, 0, 1, 2}, absl::Seconds(73)).tenant(),
+            "(unknown)");
+  EXPECT_EQ(resolver.ResolveTraced({}, absl::Seconds(74)).tenant(), "(kernel)");
 }
 
 }  // namespace

@@ -1,16 +1,17 @@
 pkg_check_modules(WORKLOAD_VERBS REQUIRED IMPORTED_TARGET libibverbs libefa libmana)
 rdmascope_program(verbs-workload
   SOURCES workload/main.cc workload/verbs_objects.cc
-  DEPS common absl::flags PkgConfig::WORKLOAD_VERBS)
+  DEPS common absl::flags absl::synchronization PkgConfig::WORKLOAD_VERBS)
 set_target_properties(verbs-workload PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-bin)
 
 # One program, so that one boot runs every test.
 rdmascope_program(guest_test
-  SOURCES cm_test.cc counters_test.cc cq_test.cc devices_test.cc resources_test.cc
+  SOURCES ah_test.cc
+    cm_test.cc counters_test.cc cq_test.cc devices_test.cc resources_test.cc
     support/guest_fixture.cc support/main.cc support/pod.cc
     support/scripted_device.cc support/shell.cc support/tracing.cc
-  DEPS test_running_aggregator absl::cleanup)
+  DEPS agent_bpf proto_once test_running_aggregator absl::cleanup)
 set_target_properties(guest_test PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-bin)
 set_source_files_properties(support/pod.cc PROPERTIES
@@ -20,4 +21,11 @@ add_dependencies(guest_test rdmascope-agent rdmascope-aggregator verbs-workload)
 add_test(NAME Guest.Linux6.12
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run --kernel=6.12 $<TARGET_FILE:guest_test>)
 set_tests_properties(Guest.Linux6.12 PROPERTIES
+  SKIP_RETURN_CODE 77 TIMEOUT 1800 RUN_SERIAL ON)
+
+# Tracing depends on the kernel's insides, so it is also tested on the oldest.
+add_test(NAME Guest.Linux6.1
+  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run --kernel=6.1 $<TARGET_FILE:guest_test>
+    --gtest_filter=AhTracing.StaysExact*:CqTracing.*:CmTracing.*)
+set_tests_properties(Guest.Linux6.1 PROPERTIES
   SKIP_RETURN_CODE 77 TIMEOUT 1800 RUN_SERIAL ON)

@@ -23,9 +23,10 @@ function(rdmascope_bpf_image name file)
 endfunction()
 
 rdmascope_library(agent_bpf
-  SOURCES bpf_map.cc bpf_object.cc trace_sets.cc
+  SOURCES bpf_map.cc bpf_object.cc pins.cc trace_sets.cc
   DEPS agent_os common PkgConfig::LIBBPF)
 
+add_subdirectory(ah)
 add_subdirectory(cm)
 add_subdirectory(cq)
 add_subdirectory(summary)

@@ -2,6 +2,7 @@
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
+#include <fcntl.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -23,6 +24,8 @@ bool IsPerCpu(uint32_t type) {
 }
 
 }  // namespace
+
+UniqueFd Duplicate(int fd) { return UniqueFd(fcntl(fd, F_DUPFD_CLOEXEC, 0)); }
 
 absl::StatusOr<BpfMap> BpfMap::FromFd(UniqueFd fd) {
   bpf_map_info info = {};

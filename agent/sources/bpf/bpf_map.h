@@ -12,6 +12,9 @@
 
 namespace rdmascope {
 
+// Another descriptor for the same thing. Not valid if that fails.
+UniqueFd Duplicate(int fd);
+
 // A map in the kernel. A key or value of the wrong size is an error, and an
 // absent key is NotFound.
 class BpfMap {

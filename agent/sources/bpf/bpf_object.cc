@@ -3,7 +3,6 @@
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
-#include <fcntl.h>
 #include <linux/capability.h>
 #include <malloc.h>
 #include <sys/syscall.h>
@@ -276,7 +275,7 @@ absl::StatusOr<BpfLink> BpfObject::Attach(const std::string& program) const {
 
 absl::StatusOr<BpfMap> BpfObject::Map(const std::string& name) const {
   const int fd = bpf_object__find_map_fd_by_name(get(), name.c_str());
-  return BpfMap::FromFd(UniqueFd(fcntl(fd, F_DUPFD_CLOEXEC, 0)));
+  return BpfMap::FromFd(Duplicate(fd));
 }
 
 int BpfObject::ProgramFd(const std::string& program) const {

@@ -10,6 +10,7 @@
 #include <bpf/bpf_helpers.h>
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_tracing.h>
+#include <rdma/ib_user_ioctl_verbs.h>
 // clang-format on
 
 #include "agent/traced_owner.h"
@@ -54,8 +55,6 @@ struct task_struct {
   const struct cred* real_cred;
   struct css_set* cgroups;
 } KERNEL_TYPE;
-
-enum rdma_driver_id { RDMA_DRIVER_UNKNOWN };
 
 struct ib_device_ops {
   enum rdma_driver_id driver_id;

@@ -149,16 +149,6 @@ class Owners {
   absl::flat_hash_map<uint32_t, const VerbsObject*> pds_;
 };
 
-// Whether creating an AH enters the kernel at all.
-bool KernelSeesAhs(const v1::Device& device) {
-  if (device.driver() == "mlx4" || device.driver() == "vmw_pvrdma")
-    return false;
-  if (device.driver() == "efa" || device.driver() == "hfi1") return true;
-  return absl::c_none_of(device.ports(), [](const v1::Port& port) {
-    return port.link_layer() == "InfiniBand";
-  });
-}
-
 // The AHs on each user's PD: its use count, less its QPs, MRs and SRQs. The
 // kernel's own objects do not name their PD, so its AHs cannot be told.
 absl::StatusOr<absl::flat_hash_map<uint32_t, uint64_t>> EstimateAhs(
@@ -240,6 +230,15 @@ absl::StatusOr<Inventory> TakeInventory(Nldev& nldev,
 }
 
 }  // namespace
+
+bool KernelSeesAhs(const v1::Device& device) {
+  if (device.driver() == "mlx4" || device.driver() == "vmw_pvrdma")
+    return false;
+  if (device.driver() == "efa" || device.driver() == "hfi1") return true;
+  return absl::c_none_of(device.ports(), [](const v1::Port& port) {
+    return port.link_layer() == "InfiniBand";
+  });
+}
 
 CensusTaker::CensusTaker(ProcessLookup look_up, uint32_t own_pid)
     : look_up_(std::move(look_up)), own_pid_(own_pid) {}

@@ -21,6 +21,9 @@ namespace rdmascope {
 using ProcessLookup = std::function<std::optional<v1::Process>(
     uint32_t thread, absl::Duration monotonic_now)>;
 
+// Whether creating an AH enters the kernel at all.
+bool KernelSeesAhs(const v1::Device& device);
+
 // Takes one census after another of one device. Not thread-safe.
 class CensusTaker {
  public:

@@ -16,10 +16,11 @@ namespace {
 class ResourceReader : public DeviceReader {
  public:
   ResourceReader(ProcessLookup look_up, NetlinkConnector connect,
-                 DeviceAddress address)
+                 DeviceAddress address, CgroupRoots cgroup_roots)
       : taker_(std::move(look_up), getpid()),
         connect_(std::move(connect)),
-        address_(std::move(address)) {}
+        address_(std::move(address)),
+        limits_(std::move(cgroup_roots), address_.name) {}
 
   void Read(const Tick& tick, DeviceReport& report) override {
     if (tick.census_due || !status_) {
@@ -33,6 +34,7 @@ class ResourceReader : public DeviceReader {
     for (const auto& [type, cause] : gaps_) {
       report.AddProblem(0, scope::kResources, type, cause);
     }
+    limits_.Read(report);
   }
 
  private:
@@ -44,6 +46,7 @@ class ResourceReader : public DeviceReader {
     ASSIGN_OR_RETURN(CensusTaker::Result result,
                      taker_.Take(*nldev_, report.device(), report.Now()));
     gaps_ = std::move(result.gaps);
+    limits_.Find(result.census);
     report.SetCensus(
         std::make_shared<const ResourceCensus>(std::move(result.census)));
     return absl::OkStatus();
@@ -52,6 +55,7 @@ class ResourceReader : public DeviceReader {
   CensusTaker taker_;
   NetlinkConnector connect_;
   DeviceAddress address_;
+  CgroupLimits limits_;
   std::optional<Nldev> nldev_;
   // Of the last census, if there was one.
   std::optional<absl::Status> status_;
@@ -60,14 +64,17 @@ class ResourceReader : public DeviceReader {
 
 }  // namespace
 
-Source ResourceSource(ProcessLookup look_up, NetlinkConnector connect) {
-  return {.name = "resources",
-          .scopes = {scope::kResources, scope::kDeviceResources},
-          .main_scope = scope::kResources,
-          .open = [look_up = std::move(look_up),
-                   connect = std::move(connect)](const DeviceAddress& address) {
-            return std::make_unique<ResourceReader>(look_up, connect, address);
-          }};
+Source ResourceSource(ProcessLookup look_up, NetlinkConnector connect,
+                      CgroupRoots cgroup_roots) {
+  return {
+      .name = "resources",
+      .scopes = {scope::kResources, scope::kDeviceResources, scope::kCgroup},
+      .main_scope = scope::kResources,
+      .open = [look_up = std::move(look_up), connect = std::move(connect),
+               roots = std::move(cgroup_roots)](const DeviceAddress& address) {
+        return std::make_unique<ResourceReader>(look_up, connect, address,
+                                                roots);
+      }};
 }
 
 }  // namespace rdmascope

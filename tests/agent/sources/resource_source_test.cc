@@ -65,7 +65,8 @@ std::string Brief(const v1::ResourceCounts& counts) {
   std::string text;
   for (const ResourceType& type : ResourceTypes()) {
     const std::optional<uint64_t> count = type.In(counts);
-    if (count == 0) continue;
+    // Only tracing knows slots.
+    if (count == 0 || (type.name == "ah_slots" && !count)) continue;
     absl::StrAppend(&text, text.empty() ? "" : " ", type.name, "=",
                     count ? absl::StrCat(*count) : "?");
   }

@@ -12,7 +12,9 @@
 namespace rdmascope {
 
 void GuestTest::StartAgent(const std::vector<std::string>& flags) {
-  Launch({ProgramPath("rdmascope-agent")}, flags);
+  Launch({ProgramPath("rdmascope-agent"),
+          "--sources=netlink,sysfs,verbs,ethtool,resources,sets"},
+         flags);
 }
 
 void GuestTest::StartAgentAsNobody() {

@@ -41,7 +41,8 @@ class GuestTest : public testing::Test {
  protected:
   static constexpr absl::Duration kInterval = absl::Seconds(1);
 
-  // Both return once the aggregator has heard from the agent.
+  // Both return once the aggregator has heard from the agent. Loading BPF
+  // is slow here, so the first traces nothing unless `flags` has --sources.
   void StartAgent(const std::vector<std::string>& flags = {});
   void StartAgentAsNobody();
 

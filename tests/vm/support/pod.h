@@ -23,6 +23,9 @@ class Workload {
 
   uint32_t pid() const { return process_.pid(); }
 
+  // What it held when it was ready, by type, and its children's pids.
+  Numbers Ready() { return ParseNumbers(WaitFor("ready")); }
+
   // Ends leaking and churning. Returns what it holds, by type.
   Numbers Settle();
 

@@ -101,10 +101,12 @@ void VerbsObjects::Remove(const std::string& type, int count) {
   held.resize(held.size() - std::min<size_t>(held.size(), count));
 }
 
-std::string VerbsObjects::Counts() const {
-  return absl::StrJoin(objects_, " ", [](std::string* out, const auto& entry) {
-    absl::StrAppend(out, entry.first, "=", entry.second.size());
-  });
+std::string VerbsObjects::Counts(std::span<const VerbsObjects> pds) {
+  std::map<std::string, size_t> totals;
+  for (const VerbsObjects& pd : pds) {
+    for (const auto& [type, held] : pd.objects_) totals[type] += held.size();
+  }
+  return absl::StrJoin(totals, " ", absl::PairFormatter("="));
 }
 
 absl::StatusOr<VerbsObjects::Handle> VerbsObjects::Make(
@@ -128,10 +130,12 @@ absl::StatusOr<VerbsObjects::Handle> VerbsObjects::Make(
 }
 
 absl::StatusOr<VerbsObjects::Handle> VerbsObjects::MakeAh() {
-  ASSIGN_OR_RETURN(const ibv_gid_entry source, SourceGid(pd_->context));
+  if (!source_) {
+    ASSIGN_OR_RETURN(source_, SourceGid(pd_->context));
+  }
   ibv_ah_attr attr = {
-      .grh = {.dgid = source.gid,
-              .sgid_index = static_cast<uint8_t>(source.gid_index),
+      .grh = {.dgid = source_->gid,
+              .sgid_index = static_cast<uint8_t>(source_->gid_index),
               .hop_limit = 1},
       .is_global = 1,
       .port_num = kPort};

@@ -5,6 +5,8 @@
 
 #include <map>
 #include <memory>
+#include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -32,8 +34,8 @@ class VerbsObjects {
   // Destroys the newest objects of a type.
   void Remove(const std::string& type, int count);
 
-  // Such as "ah=100 cq=1".
-  std::string Counts() const;
+  // The totals, such as "ah=100 cq=1".
+  static std::string Counts(std::span<const VerbsObjects> pds);
 
  private:
   // Each handle keeps alive those that it was made from.
@@ -48,6 +50,7 @@ class VerbsObjects {
   absl::StatusOr<Handle> MakeMr();
 
   std::shared_ptr<ibv_pd> pd_;
+  std::optional<ibv_gid_entry> source_;
   int peers_;
   int next_peer_ = 0;
   std::map<std::string, std::vector<Handle>> objects_;
