@@ -18,6 +18,8 @@ set_source_files_properties(support/pod.cc PROPERTIES
   COMPILE_DEFINITIONS WORKLOAD_PATH="$<TARGET_FILE:verbs-workload>")
 add_dependencies(guest_test rdmascope-agent rdmascope-aggregator verbs-workload)
 
+add_subdirectory(sets)
+
 add_test(NAME Guest.Linux6.12
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run --kernel=6.12 $<TARGET_FILE:guest_test>)
 set_tests_properties(Guest.Linux6.12 PROPERTIES

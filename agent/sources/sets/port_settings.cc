@@ -126,7 +126,7 @@ absl::StatusOr<uint32_t> PortSettings::Bind(uint32_t qp) {
   }
   const Claims before = ledger_.Get(key_);
   RETURN_IF_ERROR(Amend([&](Claims& claims) { claims.bindings[qp].reset(); }));
-  const absl::StatusOr<uint32_t> counter = nldev_.BindQp(port(), qp);
+  absl::StatusOr<uint32_t> counter = nldev_.BindQp(port(), qp);
   // If this fails, the claim without a counter still covers the binding.
   Amend([&](Claims& claims) {
     if (counter.ok()) {
