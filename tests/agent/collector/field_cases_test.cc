@@ -188,7 +188,7 @@ TEST(FieldCases, Case7HostWithoutRdmaIsQuiet) {
   host.options().sources = Must(MakeSources({}));
   const Snapshot& snapshot = host.Collect();
   EXPECT_THAT(snapshot.devices, IsEmpty());
-  EXPECT_EQ(snapshot.sources.size(), 5);
+  EXPECT_EQ(snapshot.sources.size(), 8);
   for (const v1::SourceStatus& status : snapshot.sources) {
     EXPECT_EQ(status.state(), v1::SOURCE_STATE_WORKING) << status.source();
     EXPECT_EQ(status.problems_size(), 0) << status.source();
