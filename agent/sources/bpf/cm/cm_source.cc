@@ -95,7 +95,7 @@ class ConnectionTracer {
   absl::Status Attach() {
     ASSIGN_OR_RETURN(tally_, Tally<cm_fact>::Open(object_));
     ASSIGN_OR_RETURN(mad_errors_, object_.Map("mad_errors"));
-    // By name, which attaches the ends of a handshake before its beginnings.
+    // By name, which attaches the probes on outcomes before those on requests.
     std::vector<std::string> programs = object_.Programs();
     absl::c_sort(programs);
     ASSIGN_OR_RETURN(probes_, ProbeGroup::Open(object_, CM_PROBES, programs));
