@@ -202,10 +202,11 @@ TEST_F(Tally, SeriesAreBoundedAndNothingIsLostBeyondTheBound) {
 
 TEST_F(Tally, UnderChurnWrapsAndSkipsATotalNeverFallsOrExceedsTheTruth) {
   std::mt19937 random(1);
-  std::vector<QpCounter> kernel;
+  std::vector<QpCounter> kernel(4);
   uint32_t next_qp = 100;
-  for (uint32_t id = 0; id < 4; ++id)
-    kernel.push_back(Counter(id, 7, next_qp++, 0));
+  for (uint32_t id = 0; id < kernel.size(); ++id) {
+    kernel[id] = Counter(id, 7, next_qp++, 0);
+  }
   uint64_t truth = 0;
   uint64_t last = 0;
   for (int tick = 0; tick < 2000; ++tick) {
