@@ -58,12 +58,13 @@ const TraceLayouts& Traced() {
       .cq = {scope::kCq, {"allocated", "freed", "failed"}},
       .cq_polls = kBatch.AddTo(kLatency.AddTo(
           {scope::kCqPolls,
-           {"schedules", "reschedules", "polls", "completions"}})),
+           {"schedules", "reschedules", "exhausted", "polls", "completions"}})),
       .busiest_cqs = {scope::kBusiestCqs,
                       {"polls", "completions", "reschedules"}},
-      .cm = kConnectTime.AddTo({scope::kCm,
-                                {"attempts", "successes", "rejects", "timeouts",
-                                 "errors", "accepts", "duplicates", "stale"}}),
+      .cm = kConnectTime.AddTo(
+          {scope::kCm,
+           {"attempts", "successes", "rejects", "timeouts", "errors",
+            "abandoned", "accepts", "duplicates", "stale"}}),
       .cm_rejects = {scope::kCmRejects, {"rejects"}},
       .cm_peers = {scope::kCmPeers, {"rejects", "timeouts", "errors"}}};
   return layouts;
@@ -130,6 +131,7 @@ void AddCqWork(const Period& period, double per_second, double latency_us,
          per_second * part.share,
          {{polls, "", "schedules"},
           {polls, "", "reschedules", reschedules},
+          {polls, "", "exhausted", reschedules},
           {polls, "", "polls", full_polls + 1},
           {polls, "", "completions", completions},
           {polls, "", kLatency.BucketOf(latency_us * part.times_usual)},

@@ -61,7 +61,7 @@ class Stage {
   size_t AddJob(JobPlan job);
   void Run(size_t job, const std::vector<size_t>& hosts, const Period& period);
   // The last that was planned of `job` on a host.
-  Tenancy& TenancyOf(size_t host, size_t job);
+  Tenancy& TenancyOf(size_t index, size_t job);
 
   void Affect(const std::vector<DeviceRef>& devices, Effect effect);
   void Add(const std::vector<DeviceRef>& devices, const Period& period,
@@ -73,7 +73,7 @@ class Stage {
   void LosePeer(const std::vector<size_t>& hosts, Seconds time);
 
   // Whether `period` is well clear of a host's birth, death and other outages.
-  bool IsCalm(size_t host, const Period& period) const;
+  bool IsCalm(size_t index, const Period& period) const;
 
  private:
   uint32_t NewNumber();
