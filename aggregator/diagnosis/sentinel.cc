@@ -26,10 +26,6 @@ constexpr size_t kWakeAt = 1'000;
 constexpr absl::Duration kLongestSleep = absl::Seconds(1);
 constexpr absl::Duration kStalledAfter = absl::Seconds(30);
 
-// After a start, detectors that compare hosts or wait for silence need this
-// many evaluations to find again what they had found.
-constexpr int64_t kRelearnEvaluations = 75;
-
 Plotter PlotterOf(const Store& store) {
   return [&store](const std::string& name, const v1::Filter& filter,
                   Window window) {
@@ -139,9 +135,7 @@ class Sentinel::Impl {
     const Rules::Book& book = rules.book();
     Engine engine(book.lookout, book.cadence, Now());
     CatchUp(book, engine);
-    correlator_.Restart(
-        book.kinds,
-        engine.next_due() + kRelearnEvaluations * book.cadence.interval_ms);
+    correlator_.Restart(book.kinds, engine.next_due() + book.relearn_ms());
     const auto correlate = [&](UnixMs time,
                                const std::vector<Finding>& findings) {
       correlator_.Update(time, findings, unpublished_);

@@ -26,7 +26,7 @@ struct Engine::Member {
 
   HostState& state;
   HostClock clock;
-  HostReader reader;
+  PlaceReader reader;
   size_t waiting = 0;
 };
 

@@ -9,7 +9,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
 #include "aggregator/diagnosis/watch/detector.h"
-#include "aggregator/diagnosis/watch/host_reader.h"
+#include "aggregator/diagnosis/watch/place_reader.h"
 
 namespace rdmascope {
 
@@ -44,7 +44,7 @@ class Engine {
 
   // Takes a batch that has passed its schema's check. One that is not its
   // host's newest is ignored. `batch` may be moved from. `sparse` is as in
-  // HostReader::Read().
+  // PlaceReader::Read().
   void Add(const std::shared_ptr<const HostSchema>& schema, v1::Batch& batch,
            UnixMs arrival, bool sparse = false);
 

@@ -1,4 +1,4 @@
-#include "aggregator/diagnosis/watch/host_reader.h"
+#include "aggregator/diagnosis/watch/place_reader.h"
 
 #include <algorithm>
 #include <climits>
@@ -49,7 +49,7 @@ const std::shared_ptr<const v1::Device>& NoDevice() {
 }  // namespace
 
 // What it takes to fill in a place.
-struct HostReader::Site {
+struct PlaceReader::Site {
   Place* place;
   // For each slot, the best tier that this reading has had.
   std::vector<int> tiers;
@@ -62,7 +62,7 @@ struct HostReader::Site {
 };
 
 // One counter set, through changes of its track.
-struct HostReader::Stream {
+struct PlaceReader::Stream {
   struct Counter {
     int position;
     CounterInfo info;
@@ -96,7 +96,7 @@ struct HostReader::Stream {
   std::vector<Counter> counters;
 };
 
-HostReader::HostReader(const Lookout& lookout, HostState& host)
+PlaceReader::PlaceReader(const Lookout& lookout, HostState& host)
     : lookout_(lookout), host_(host) {
   Place& own =
       *host_.places.emplace_back(std::make_unique<Place>(host_, kHostPlace));
@@ -105,10 +105,10 @@ HostReader::HostReader(const Lookout& lookout, HostState& host)
   sites_.push_back(std::make_unique<Site>(Site{&own}));
 }
 
-HostReader::~HostReader() = default;
+PlaceReader::~PlaceReader() = default;
 
-void HostReader::Read(const std::shared_ptr<const HostSchema>& schema,
-                      const v1::Batch& batch, UnixMs time, bool sparse) {
+void PlaceReader::Read(const std::shared_ptr<const HostSchema>& schema,
+                       const v1::Batch& batch, UnixMs time, bool sparse) {
   if (schema != schema_) Adopt(schema, time);
   Place& own = *host_.places.front();
   Advance(own, time, IntervalMs(host_.host()));
@@ -139,8 +139,8 @@ void HostReader::Read(const std::shared_ptr<const HostSchema>& schema,
   if (time >= next_sweep_) DropStaleSites(sparse ? time - kBlockMs : time);
 }
 
-void HostReader::Adopt(const std::shared_ptr<const HostSchema>& schema,
-                       UnixMs time) {
+void PlaceReader::Adopt(const std::shared_ptr<const HostSchema>& schema,
+                        UnixMs time) {
   if (schema->inventory != host_.inventory) {
     if (host_.inventory != nullptr) {
       NoteChanges(*host_.inventory, *schema->inventory, time, host_.changes);
@@ -151,7 +151,7 @@ void HostReader::Adopt(const std::shared_ptr<const HostSchema>& schema,
   by_set_.assign(schema->tracks.size(), nullptr);
 }
 
-HostReader::Stream& HostReader::StreamOf(
+PlaceReader::Stream& PlaceReader::StreamOf(
     const std::shared_ptr<const Track>& track) {
   const v1::CounterSet& set = track->set;
   std::unique_ptr<Stream>& stream = streams_[absl::StrCat(
@@ -161,7 +161,7 @@ HostReader::Stream& HostReader::StreamOf(
   return *stream;
 }
 
-HostReader::Site& HostReader::SiteOf(const Track& track) {
+PlaceReader::Site& PlaceReader::SiteOf(const Track& track) {
   const uint32_t port = PortOf(track);
   if (IsOfPort(track)) {
     for (const auto& site : sites_) {
@@ -182,7 +182,7 @@ HostReader::Site& HostReader::SiteOf(const Track& track) {
   return *sites_.emplace_back(std::make_unique<Site>(Site{&place}));
 }
 
-void HostReader::Begin(Site& site, const Track& track, const Sample& sample) {
+void PlaceReader::Begin(Site& site, const Track& track, const Sample& sample) {
   Place& place = *site.place;
   if (place.device != track.device) {
     if (place.device->incarnation() != track.device->incarnation()) {
@@ -197,9 +197,9 @@ void HostReader::Begin(Site& site, const Track& track, const Sample& sample) {
   Advance(place, sample.time, track.interval_ms());
 }
 
-void HostReader::ReadSet(Stream& stream,
-                         const std::shared_ptr<const Track>& track,
-                         Sample sample, const uint64_t* values, bool sparse) {
+void PlaceReader::ReadSet(Stream& stream,
+                          const std::shared_ptr<const Track>& track,
+                          Sample sample, const uint64_t* values, bool sparse) {
   Site& site = *stream.site;
   if (!site.read) Begin(site, *track, sample);
   std::shared_ptr<const Track> former;  // Keeps `stream.last` valid.
@@ -259,7 +259,7 @@ void HostReader::ReadSet(Stream& stream,
 }
 
 // Only a census changes who uses a device. It lists every owner.
-void HostReader::UpdateUses(UnixMs time) {
+void PlaceReader::UpdateUses(UnixMs time) {
   // Those of the first census are not new, but only newly seen.
   std::vector<HostChange>* changes = census_seen_ ? &host_.changes : nullptr;
   for (const auto& census : sites_) {
@@ -279,7 +279,7 @@ void HostReader::UpdateUses(UnixMs time) {
   }
 }
 
-void HostReader::Show(Site& site) {
+void PlaceReader::Show(Site& site) {
   Place& place = *site.place;
   const bool first = !std::exchange(site.watched, true);
   if (first) {
@@ -306,7 +306,7 @@ void HostReader::Show(Site& site) {
   }
 }
 
-void HostReader::DropStaleSites(UnixMs time) {
+void PlaceReader::DropStaleSites(UnixMs time) {
   next_sweep_ = time + 60'000;
   for (size_t i = sites_.size(); i-- > 1;) {
     Site& site = *sites_[i];

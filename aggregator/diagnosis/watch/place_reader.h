@@ -1,5 +1,5 @@
-#ifndef RDMASCOPE_AGGREGATOR_DIAGNOSIS_WATCH_HOST_READER_H_
-#define RDMASCOPE_AGGREGATOR_DIAGNOSIS_WATCH_HOST_READER_H_
+#ifndef RDMASCOPE_AGGREGATOR_DIAGNOSIS_WATCH_PLACE_READER_H_
+#define RDMASCOPE_AGGREGATOR_DIAGNOSIS_WATCH_PLACE_READER_H_
 
 #include <memory>
 #include <span>
@@ -28,13 +28,13 @@ struct Lookout {
 
 // Turns one host's batches into rates and levels, with the arithmetic of
 // queries, and shows them to the detectors.
-class HostReader {
+class PlaceReader {
  public:
   // The arguments must outlive this.
-  HostReader(const Lookout& lookout, HostState& host);
-  HostReader(const HostReader&) = delete;
-  HostReader& operator=(const HostReader&) = delete;
-  ~HostReader();
+  PlaceReader(const Lookout& lookout, HostState& host);
+  PlaceReader(const PlaceReader&) = delete;
+  PlaceReader& operator=(const PlaceReader&) = delete;
+  ~PlaceReader();
 
   // Batches come in order, each with its time by the HostClock. A `sparse` one
   // is one of a few that stand for a long time, so a gap is to be expected.
@@ -70,4 +70,4 @@ class HostReader {
 
 }  // namespace rdmascope
 
-#endif  // RDMASCOPE_AGGREGATOR_DIAGNOSIS_WATCH_HOST_READER_H_
+#endif  // RDMASCOPE_AGGREGATOR_DIAGNOSIS_WATCH_PLACE_READER_H_
