@@ -55,24 +55,25 @@ void Baseline::Learn(TimeRange span, double value, bool faulty) {
   }
   recent_[1] = recent_[0];
   recent_[0] = value;
-  if (span.last <= learning_until_) usual_ = std::fmax(usual_, LevelOfPeriod());
+  // Either a level that is kept up or a high mean would open an episode.
+  const double mean = sum_ / count_;
+  if (span.last <= learning_until_) {
+    usual_ = std::fmax(pending_, std::max(sustained_, mean));
+  }
 
   const int64_t length_ms = span.last - period_start_;
   if (length_ms < kPeriodMs) return;
   usual_ = std::fmax(
       usual_ * std::exp2(-static_cast<double>(length_ms) / kHalfLifeMs),
       pending_);
-  pending_ = LevelOfPeriod();
+  // One burst lifts only one period's mean.
+  pending_ = std::max(sustained_, std::fmin(mean, earlier_mean_));
+  earlier_mean_ = mean;
   sum_ = sustained_ = count_ = 0;
 }
 
 double Baseline::typical() const {
   return std::isnan(usual_) ? recent_[0] : usual_;
-}
-
-// Either would open an episode if it were over the threshold.
-double Baseline::LevelOfPeriod() const {
-  return std::max(sustained_, sum_ / count_);
 }
 
 }  // namespace rdmascope

@@ -54,12 +54,11 @@ class Baseline {
   double typical() const;
 
  private:
-  double LevelOfPeriod() const;
-
   double usual_ = kNoValue;
   UnixMs learning_until_ = 0;
   // The last whole period, which is not yet part of `usual_`.
   double pending_ = kNoValue;
+  double earlier_mean_ = kNoValue;
   // The present one.
   UnixMs period_start_ = 0;
   double sum_ = 0;

@@ -16,7 +16,9 @@ std::optional<Episode> EpisodeTracker::Track(TimeRange span, double value,
   const Episode episode = current_->episode;
   const bool fizzled = !episode.firm && current_->surplus_ms < 0;
   const int64_t lull_ms = span.last - episode.last;
-  if (!fizzled && (lull_ms == 0 || lull_ms < patience_.clear_ms)) {
+  if (!fizzled &&
+      (lull_ms == 0 ||
+       lull_ms < (episode.firm ? patience_.clear_ms : patience_.hold_ms))) {
     return std::nullopt;
   }
   current_.reset();
@@ -31,7 +33,12 @@ void EpisodeTracker::Extend(TimeRange span, double value, double threshold) {
   tally.value_ms += value * static_cast<double>(length_ms);
   tally.surplus_ms += (value / threshold - 1) * static_cast<double>(length_ms);
   episode.calm = value < threshold / 2;
-  if (episode.calm) return;
+  if (episode.calm) {
+    tally.streak_high_ms = 0;
+    tally.streak_value_ms = 0;
+    return;
+  }
+  tally.streak_value_ms += value * static_cast<double>(length_ms);
 
   episode.last = span.last;
   episode.mean = tally.value_ms / static_cast<double>(tally.known_ms);
@@ -41,9 +48,25 @@ void EpisodeTracker::Extend(TimeRange span, double value, double threshold) {
     episode.peak_threshold = threshold;
     episode.peak_time = span.last;
   }
-  if (value >= threshold) tally.high_ms += length_ms;
+  if (value < threshold) return;
+  tally.high_ms += length_ms;
+  tally.streak_high_ms += length_ms;
+  episode.firm = episode.firm || HasHeld(length_ms);
+}
+
+bool EpisodeTracker::HasHeld(int64_t reading_ms) const {
+  const Tally& tally = *current_;
+  const int64_t hold_ms = patience_.hold_ms;
   // Within 1%, so that three ticks of 10 s make 30 s despite jitter.
-  episode.firm |= tally.high_ms * 100 >= patience_.hold_ms * 99;
+  const auto reaches = [](int64_t length_ms, int64_t needed_ms) {
+    return length_ms * 100 >= needed_ms * 99;
+  };
+  // A short, strong burst lifts every reading that it touches over the
+  // threshold. Its sum tells how long it really was.
+  const bool full = tally.streak_value_ms >=
+                    0.8 * tally.episode.peak * static_cast<double>(hold_ms);
+  return reaches(tally.streak_high_ms, full ? hold_ms : hold_ms + reading_ms) ||
+         reaches(tally.high_ms, 2 * hold_ms + reading_ms);
 }
 
 }  // namespace rdmascope

@@ -37,8 +37,9 @@ struct Episode {
 // own.
 //
 // An episode is firm once the figure has been at its threshold for the hold
-// time in all, with its mean since the onset never below that. It ends once the
-// figure has been below half of the threshold, or unknown, for the clear time.
+// time or, if it comes and goes, for over twice that in all, with its mean
+// since the onset never below the threshold. It ends once the figure has been
+// below half of the threshold, or unknown, for the clear time.
 class EpisodeTracker {
  public:
   explicit EpisodeTracker(Patience patience) : patience_(patience) {}
@@ -70,10 +71,14 @@ class EpisodeTracker {
     int64_t high_ms = 0;
     double value_ms = 0;
     double surplus_ms = 0;  // In thresholds.
+    // The same, since the last calm reading.
+    int64_t streak_high_ms = 0;
+    double streak_value_ms = 0;
   };
 
   std::optional<Episode> Track(TimeRange span, double value, double threshold);
   void Extend(TimeRange span, double value, double threshold);
+  bool HasHeld(int64_t reading_ms) const;
 
   Patience patience_;
   bool quiet_before_ = false;

@@ -95,9 +95,8 @@ class AgentSilent final : public Detector {
   bool IsMissed(const Fleet& fleet, const HostState& host) const {
     if (!hosts_end_ || host.farewell != v1::FAREWELL_UNSPECIFIED) return true;
     const User& user = host.MainUser();
-    if (user.job.empty()) return false;
-    const size_t left = fleet.peers.Count(JobGroup(user));
-    return left > 0 && (host.job_hosts == 0 || left < host.job_hosts);
+    return !user.job.empty() && !host.replaced &&
+           fleet.peers.Count(JobGroup(user)) > 0;
   }
 
   // The scope of which the crowd took nearly all, if that is more than one
@@ -162,7 +161,9 @@ class AgentSilent final : public Detector {
         .evidence = {{"silence", "seconds", absl::ToDoubleSeconds(silence)}},
         .scope = outage};
     TieToHost(*finding.place, finding);
-    if (!outage.empty()) finding.ties.push_back({"silence", kTogetherMs});
+    finding.ties.push_back(
+        {"silence/" + (outage.empty() ? NameOf(host.MainUser()) : ""),
+         kTogetherMs});
     return finding;
   }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <span>
+#include <utility>
 
 namespace rdmascope {
 namespace {
@@ -36,6 +37,8 @@ unsigned FloorHistory::Add(Level level, int64_t min_duration_ms) {
     const int64_t period = (age_ms + period_ms / 2) / period_ms;
     if (period == scale.period) {
       if (point.count <= scale.lowest.count) scale.lowest = point;
+      scale.highest = std::max(scale.highest, point.count);
+      scale.fall = std::max(scale.fall, scale.highest - point.count);
       continue;
     }
     if (scale.floors.size() == kFloors)
@@ -43,6 +46,8 @@ unsigned FloorHistory::Add(Level level, int64_t min_duration_ms) {
     scale.floors.push_back(scale.lowest);
     scale.period = period;
     scale.lowest = point;
+    scale.highest = point.count;
+    scale.earlier_fall = std::exchange(scale.fall, 0);
     grown |= 1U << index;
   }
   return grown;
@@ -59,6 +64,23 @@ bool FloorHistory::Rises(int scale, double min_growth) const {
   return floors.back().count - lowest(floors) >= min_growth &&
          floors.back().count >
              lowest(floors.last(std::max(floors.size() / 2, size_t{4})));
+}
+
+bool FloorHistory::IsNewHigh(int scale, int64_t onset_ms) const {
+  const Scale& own = (*scales_)[scale];
+  const float onset = static_cast<float>(onset_ms - origin_->unix_ms) / 1000;
+  const float latest = own.floors.back().count;
+  float lowest_since = latest;
+  for (const Point& point : own.floors) {
+    if (point.seconds >= onset)
+      lowest_since = std::min(lowest_since, point.count);
+  }
+  return latest - lowest_since > std::max(own.fall, own.earlier_fall) &&
+         std::ranges::all_of(*scales_, [&](const Scale& any) {
+           return std::ranges::none_of(any.floors, [&](const Point& point) {
+             return point.seconds < onset && point.count >= latest;
+           });
+         });
 }
 
 std::vector<Level> FloorHistory::Levels(int scale) const {

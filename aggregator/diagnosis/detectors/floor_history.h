@@ -27,6 +27,12 @@ class FloorHistory {
 
   std::vector<Level> Levels(int scale) const;
 
+  // Whether the latest floor at this scale is above those that any scale has
+  // from before `onset`, and has risen since by more than the count swings
+  // within one period. Else it is the upswing of a cycle, or a fast one beating
+  // against the readings.
+  bool IsNewHigh(int scale, int64_t onset_ms) const;
+
  private:
   struct Point {
     float seconds;  // After `origin_`.
@@ -37,6 +43,10 @@ class FloorHistory {
     // The period that is not yet over, and its floor so far.
     int64_t period = 0;
     Point lowest = {};
+    // The furthest that the count has fallen in it, and in the one before.
+    float highest = 0;
+    float fall = 0;
+    float earlier_fall = 0;
   };
 
   // The last level before the count first changed.

@@ -19,6 +19,7 @@ struct LeakRules {
   // A cache that fills looks like a leak until it stops. So a rise must last
   // for this share of its time to exhaustion, or for `max_wait_ms` if that is
   // less.
+  // That is longer than the upswing of a daily cycle.
   double wait_share;
   int64_t max_wait_ms;
   int64_t critical_ms;
@@ -122,7 +123,10 @@ class Holding {
     if (verdict.kind != FloorVerdict::kLeak) return;
     rising_ |= bit;
     if (!leak_) {
-      if (!HasLasted(place, levels, verdict)) return;
+      if (!floors_.IsNewHigh(scale, verdict.onset_ms) ||
+          !HasLasted(place, levels, verdict)) {
+        return;
+      }
       leak_ = {.episode = {.onset = verdict.onset_ms, .firm = true}};
     } else if (finer_rises) {
       return;
@@ -195,7 +199,7 @@ class LeakWatcher final : public Watcher {
     return {{knobs.Ms("min_duration", kLeakMinDuration, absl::Seconds(1)),
              knobs.Number("min_growth", kLeakMinGrowth)},
             knobs.Share("wait_share", 0.15),
-            knobs.Ms("max_wait", absl::Hours(3)),
+            knobs.Ms("max_wait", absl::Hours(14)),
             knobs.Ms("critical_within", absl::Hours(2)),
             knobs.Ms("clear", absl::Minutes(30)),
             Room(knobs),

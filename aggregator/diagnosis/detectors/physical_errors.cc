@@ -25,8 +25,8 @@ class PhysicalErrors final : public Watcher {
   }
 
   static Settings Read(Knobs& knobs) {
-    return {knobs.Number("min_packet_rate", 0.5),
-            knobs.Number("min_symbol_rate", 1),
+    return {knobs.Number("min_packet_rate", 0.1),
+            knobs.Number("min_symbol_rate", 0.1),
             knobs.Number("min_recovery_rate", 0.03),
             knobs.Wait(absl::Minutes(1), absl::Minutes(10)),
             knobs.Signal("physical_errors"),

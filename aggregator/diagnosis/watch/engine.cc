@@ -111,6 +111,7 @@ void Engine::Evaluate(Sink sink) {
 void Engine::Survey() {
   next_survey_ = fleet_.now + kEvaluationsPerSurvey * cadence_.interval_ms;
   std::vector<std::pair<HostState*, std::shared_ptr<const Spread>>> jobs;
+  std::vector<HostState*> absent;
   for (auto entry = fleet_.hosts.begin(); entry != fleet_.hosts.end();) {
     HostState& host = entry->second;
     const auto member = members_.find(entry->first);
@@ -121,7 +122,11 @@ void Engine::Survey() {
       continue;
     }
     ++entry;
-    if (!host.IsReportingAt(fleet_.now)) continue;
+    if (!host.IsReportingAt(fleet_.now)) {
+      if (host.job_hosts > 0 && !host.replaced) absent.push_back(&host);
+      continue;
+    }
+    host.replaced = false;
     jobs.emplace_back(&host, fleet_.peers.Add(JobGroup(host.MainUser()), 1));
     for (const auto& place : host.places) {
       if (!place->IsFreshAt(fleet_.now)) continue;
@@ -132,6 +137,10 @@ void Engine::Survey() {
   }
   fleet_.peers.FinishSurvey();
   for (const auto& [host, job] : jobs) host->job_hosts = job->count;
+  for (HostState* host : absent) {
+    host->replaced =
+        fleet_.peers.Count(JobGroup(host->MainUser())) >= host->job_hosts;
+  }
 }
 
 }  // namespace rdmascope
