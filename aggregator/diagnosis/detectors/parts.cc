@@ -52,7 +52,10 @@ Finding* Alarm::Raise(std::vector<Finding>& findings) const {
 
 Figure Norm::Judge(const Place& place, const Bar& bar, Figure figure,
                    const Alarm& alarm) {
-  if (place.new_load && !alarm.firm()) baseline_.Relearn(place.span.last);
+  // Learning takes readings, and the first may be long in coming.
+  if ((place.new_load || std::isnan(baseline_.typical())) && !alarm.firm()) {
+    baseline_.Relearn(place.span.last);
+  }
   figure.usual = baseline_.usual();
   if (peers_ != nullptr) figure.peers = peers_->usual();
   figure.threshold = baseline_.Threshold(bar, place.span.last, figure.peers);

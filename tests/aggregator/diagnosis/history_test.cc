@@ -41,6 +41,7 @@ TEST_F(StoredFleet, IncidentsGoOnAcrossARestartAndThenClear) {
   Node& leaky = fleet_.Add("leaky", "c");
   Node& busy = fleet_.Add("busy", "d");
   busy.rates[kSent] = 60'000;
+  (*leaky.host.device().mutable_limits())["mr"] = 600;
   const auto faults = [&](double) {
     stormy.rates[kSent] = fleet_.now() > 7200 ? 100'000 : 0;
     down.values["status/state"] = fleet_.now() > 3000 ? 1 : 4;
