@@ -40,7 +40,7 @@ class BpfMap {
   template <typename Value, typename Key>
   absl::StatusOr<Value> Get(const Key& key) const {
     Value value;
-    const absl::Status status = GetRaw(Bytes(key), &value, sizeof(value));
+    absl::Status status = GetRaw(Bytes(key), &value, sizeof(value));
     if (!status.ok()) return status;
     return value;
   }

@@ -54,7 +54,7 @@ void ListenToLibbpf() {
 }
 
 absl::Status Failure(int error, absl::string_view what) {
-  const absl::Status status = absl::ErrnoToStatus(error, what);
+  absl::Status status = absl::ErrnoToStatus(error, what);
   if (complaint.empty()) return status;
   return {status.code(), absl::StrCat(status.message(), " (", complaint, ")")};
 }
