@@ -8,6 +8,6 @@ add_subdirectory(detectors)
 add_subdirectory(correlation)
 
 rdmascope_library(diagnosis
-  SOURCES ah_shortages.cc backtest.cc cnp_storms.cc leak_sites.cc leaks.cc
-    replay.cc rules.cc sentinel.cc
+  SOURCES ah_shortages.cc backtest.cc cnp_storms.cc diagnose.cc footprint.cc
+    leak_sites.cc leaks.cc port_checks.cc replay.cc rules.cc sentinel.cc
   DEPS correlation detectors)

@@ -366,6 +366,11 @@ std::string Summary(const v1::GetTraceSummaryResponse& response) {
                                      " timed out, ", Grouped(cm.errors()),
                                      " failed otherwise.")
                       : "Connections: not traced.");
+  const bool traced =
+      response.has_ah() || response.has_cq() || response.has_cm();
+  if (traced && !response.coverage().complete()) {
+    parts.emplace_back("These may be lower bounds: see the coverage.");
+  }
   return absl::StrJoin(parts, " ");
 }
 

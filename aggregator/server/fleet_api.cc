@@ -5,6 +5,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "aggregator/alerts/test_alert.h"
 #include "aggregator/diagnosis/backtest.h"
+#include "aggregator/diagnosis/diagnose.h"
 #include "aggregator/diagnosis/findings.h"
 #include "aggregator/query/queries.h"
 #include "aggregator/query/trace_summary.h"
@@ -64,6 +65,11 @@ FleetApi::FleetApi(const Store& store, Monitor& monitor,
   Add(GetIncident);
 
   Notifier& notifier = monitor.notifier();
+  Add<v1::DiagnoseRequest>([&](const auto& context, const auto& request) {
+    return Diagnose(
+        context, Detection::By(monitor.sentinel().rules(), context.incidents),
+        request);
+  });
   Add<v1::BacktestRulesRequest>([](const auto& context, const auto& request) {
     return BacktestRules(context, request, Config::OwnKeys());
   });

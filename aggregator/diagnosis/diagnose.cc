@@ -1,0 +1,321 @@
+#include "aggregator/diagnosis/diagnose.h"
+
+#include <algorithm>
+#include <limits>
+#include <map>
+#include <utility>
+
+#include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
+#include "aggregator/diagnosis/backtest.h"
+#include "aggregator/diagnosis/footprint.h"
+#include "aggregator/diagnosis/port_checks.h"
+#include "aggregator/incidents/incident.h"
+#include "aggregator/incidents/incident_log.h"
+#include "aggregator/query/device_users.h"
+#include "aggregator/query/fleet_scan.h"
+#include "aggregator/query/top_rows.h"
+#include "aggregator/query/wording.h"
+#include "aggregator/store/store.h"
+#include "common/proto_time.h"
+
+namespace rdmascope {
+namespace {
+
+constexpr size_t kMaxIncidents = 20;
+
+// How long after its onset a fault may take to open an incident.
+constexpr int64_t kOpensWithinMs = 5 * 60'000;
+
+UnixMs MsOf(const google::protobuf::Timestamp& time) {
+  return absl::ToUnixMillis(FromProto(time));
+}
+
+// `Fault` is an Incident or a Finding.
+template <typename Fault>
+Window TimeOfFault(const Fault& fault, UnixMs end_if_unset) {
+  return {MsOf(fault.onset_time()) - 1,
+          fault.has_end_time() ? MsOf(fault.end_time()) : end_if_unset};
+}
+
+// The hosts that the question is about, and how they were used.
+class Subject {
+ public:
+  explicit Subject(const v1::Filter& filter) : filter_(filter) {}
+
+  void Add(const HostView& view, Footprint footprint) {
+    ids_.emplace(view.host().name(), view.host().id());
+    hosts_[view.host().id()] = std::move(footprint);
+  }
+
+  size_t hosts() const { return hosts_.size(); }
+
+  // An outline is enough.
+  bool MayBeTouchedBy(const v1::Incident& incident) const {
+    return std::ranges::any_of(
+               incident.hosts(),
+               [&](const auto& name) { return ids_.contains(name); }) ||
+           std::ranges::any_of(incident.findings(), [&](const auto& finding) {
+             return hosts_.contains(finding.host_id());
+           });
+  }
+
+  // `incident` must be whole.
+  bool TouchedBy(const v1::Incident& incident) const {
+    const Window time =
+        TimeOfFault(incident, std::numeric_limits<UnixMs>::max());
+    std::set<std::string> unplaced(incident.hosts().begin(),
+                                   incident.hosts().end());
+    for (const v1::Finding& finding : incident.findings()) {
+      unplaced.erase(finding.host());
+      const auto host = hosts_.find(finding.host_id());
+      const bool on_port =
+          filter_.ports().empty() || finding.port() == 0 ||
+          std::ranges::count(filter_.ports(), finding.port()) > 0;
+      if (host != hosts_.end() && on_port &&
+          host->second.Uses(finding.device(), TimeOfFault(finding, time.end))) {
+        return true;
+      }
+    }
+    // Of a host whose findings were not kept, only the name is known.
+    return std::ranges::any_of(unplaced, [&](const std::string& name) {
+      const auto [first, last] = ids_.equal_range(name);
+      return std::any_of(first, last, [&](const auto& named) {
+        return hosts_.at(named.second).Uses("", time);
+      });
+    });
+  }
+
+ private:
+  const v1::Filter& filter_;
+  std::map<std::string, Footprint> hosts_;       // By id.
+  std::multimap<std::string, std::string> ids_;  // By name.
+};
+
+// A cause that shows late joins an incident of another kind.
+bool IsNetworkFault(const v1::Incident& incident, const Detection& detection) {
+  return detection.network_kinds.contains(incident.kind()) ||
+         std::ranges::any_of(incident.findings(), [&](const auto& finding) {
+           return detection.network_kinds.contains(finding.kind());
+         });
+}
+
+void Offer(const v1::Incident& incident, TopRows<v1::Incident>& rows) {
+  rows.Add(SortKey()
+               .Descending(incident.severity())
+               .Ascending(MsOf(incident.onset_time()))
+               .Text(incident.id()),
+           Abridged(incident));
+}
+
+absl::Status AddLogged(const Detection& detection, const Subject& subject,
+                       Window window, v1::DiagnoseResponse& response) {
+  std::vector<std::string> ids;
+  RETURN_IF_ERROR(detection.log.List(absl::FromUnixMillis(window.start),
+                                     absl::FromUnixMillis(window.end), {},
+                                     [&](const v1::Incident& outline) {
+                                       if (subject.MayBeTouchedBy(outline))
+                                         ids.push_back(outline.id());
+                                       return absl::OkStatus();
+                                     }));
+  TopRows<v1::Incident> network(kMaxIncidents);
+  TopRows<v1::Incident> others(kMaxIncidents);
+  for (const std::string& id : ids) {
+    ASSIGN_OR_RETURN(const v1::Incident incident, detection.log.Get(id));
+    if (!subject.TouchedBy(incident)) continue;
+    Offer(incident, IsNetworkFault(incident, detection) ? network : others);
+  }
+  network.MoveTo(*response.mutable_incidents());
+  others.MoveTo(*response.mutable_other_incidents());
+  return absl::OkStatus();
+}
+
+absl::Status AddBacktested(const QueryContext& context,
+                           const Detection& detection, const Subject& subject,
+                           Window window, v1::DiagnoseResponse& response) {
+  const auto incidents = detection.backtest(context, window);
+  if (absl::IsCancelled(incidents.status())) return incidents.status();
+  if (!incidents.ok()) {
+    response.add_blind_spots(absl::StrCat(
+        "Readings that came late, or while the aggregator was down, were not "
+        "judged: ",
+        incidents.status().message(), "."));
+    return absl::OkStatus();
+  }
+  TopRows<v1::Incident> network(kMaxIncidents);
+  for (const v1::Incident& incident : *incidents) {
+    if (IsNetworkFault(incident, detection) && subject.TouchedBy(incident)) {
+      Offer(incident, network);
+    }
+  }
+  network.MoveTo(*response.mutable_incidents());
+  return absl::OkStatus();
+}
+
+void AddBlindSpots(const v1::Coverage& coverage,
+                   v1::DiagnoseResponse& response) {
+  const auto say = [&](const auto&... parts) {
+    response.add_blind_spots(absl::StrCat(parts..., "."));
+  };
+  const auto say_rest = [&](uint32_t count, size_t said, const char* what) {
+    if (count > said) say("And ", Count(count - said, "more host"), what);
+  };
+  for (const v1::SilentHost& silent : coverage.silent()) {
+    say(silent.host(), " was silent",
+        silent.has_last_report_time()
+            ? " after " + FormatUnixMs(MsOf(silent.last_report_time()))
+            : "");
+  }
+  say_rest(coverage.hosts_silent(), coverage.silent_size(), " fell silent");
+  for (const std::string& gap : coverage.gaps()) say(gap);
+  say_rest(coverage.hosts_with_gaps(), coverage.gaps_size(), " had gaps");
+  std::set<std::string> blind_hosts;
+  for (const v1::BlindSpot& spot : coverage.blind()) {
+    const v1::Problem& problem = spot.problem();
+    blind_hosts.insert(spot.host());
+    say("The source ", spot.source(), " was blind on ", spot.host(),
+        problem.device().empty() ? "" : " ", problem.device(), ": ",
+        problem.cause());
+  }
+  say_rest(coverage.hosts_blind(), blind_hosts.size(), " had blind sources");
+  if (coverage.counters_saturated() > 0) {
+    say(Count(coverage.counters_saturated(), "counter"),
+        " stuck at the maximum, and showed nothing more");
+  }
+  if (coverage.counter_resets() > 0) {
+    say("The time around ", Count(coverage.counter_resets(), "counter reset"),
+        " is unknown");
+  }
+  for (const std::string& warning : coverage.warnings()) say(warning);
+}
+
+// `unlogged`: its incidents are not from the log. `fresh`: the window ends now.
+void PassVerdict(uint64_t ports, bool unlogged, bool fresh,
+                 v1::DiagnoseResponse& response) {
+  const v1::Coverage& coverage = response.coverage();
+  std::string text = coverage.hosts_simulated() > 0 ? "[simulated] " : "";
+  if (!response.incidents().empty()) {
+    response.set_verdict(v1::VERDICT_YES);
+    absl::StrAppend(
+        &text, "Yes. ",
+        absl::StripPrefix(response.incidents(0).summary(), "[simulated] "));
+    if (unlogged) {
+      text +=
+          " This was found in stored history, and was no incident at the time.";
+    }
+  } else if (!response.blind_spots().empty()) {
+    response.set_verdict(v1::VERDICT_UNKNOWN);
+    absl::StrAppend(&text,
+                    "Unknown: no fault of the network was found, but one could "
+                    "have been missed. ",
+                    response.blind_spots(0));
+  } else {
+    response.set_verdict(v1::VERDICT_NO);
+    absl::StrAppend(
+        &text, "No: the detectors find no fault of the network on the ",
+        Count(ports, "port"), " of ", Count(coverage.hosts_asked(), "host"),
+        " in question, all of which were observed.");
+    if (fresh) text += " One that has only just begun would not show yet.";
+  }
+  if (response.incidents().empty() && !response.other_incidents().empty()) {
+    absl::StrAppend(&text,
+                    " See also: ", response.other_incidents(0).summary());
+  }
+  response.set_summary(text);
+}
+
+}  // namespace
+
+Detection Detection::By(const Rules& rules, const IncidentLog& log) {
+  Detection detection{
+      .log = log,
+      .disabled_kinds = rules.unwatched_network_faults(),
+      .backtest = [rules](const QueryContext& context, Window window) {
+        return Backtest(context, rules, window);
+      }};
+  for (const std::string& kind : rules.kinds()) {
+    if (rules.IsNetworkFault(kind)) detection.network_kinds.insert(kind);
+  }
+  return detection;
+}
+
+absl::StatusOr<v1::DiagnoseResponse> Diagnose(
+    const QueryContext& context, const Detection& detection,
+    const v1::DiagnoseRequest& request) {
+  ASSIGN_OR_RETURN(const Window window,
+                   ParseWindow(request, absl::Hours(1), context.now));
+  const v1::Filter& filter = request.filter();
+  if (!filter.instances().empty()) {
+    return BadField("filter.instances",
+                    "ask about hosts, devices, tenants or jobs");
+  }
+
+  const StoreStatus store = context.store.Status(context.now);
+  // The scan's own coverage is of all who might have been meant; this is of
+  // those who were.
+  CoverageBuilder coverage(window, filter, store);
+  Subject subject(filter);
+  PortChecks checks;
+  std::vector<std::string> unseen_hosts;
+  Needs needs{.counter = checks.Required().counter};
+  needs.Include({.counter = DeviceUsers::Required().counter});
+  FleetScan scan(context, filter, window);
+  RETURN_IF_ERROR(scan.Run(needs, [&](const HostView& view) {
+    ASSIGN_OR_RETURN(Footprint footprint, Footprint::Of(context, view));
+    if (footprint.may_be_more) unseen_hosts.push_back(view.host().name());
+    if (!footprint.devices.empty()) {
+      RETURN_IF_ERROR(checks.Add(view, footprint, coverage));
+      subject.Add(view, std::move(footprint));
+    } else if (!FiltersOwners(filter)) {
+      // It has no device, if its agent can tell.
+      coverage.AddHost(
+          view, {.scope = [](auto name) { return name == scope::kStatus; }});
+      coverage.AddHostWithoutSignal(view);
+    }
+    return absl::OkStatus();
+  }));
+  const v1::Coverage so_far = coverage.Finish();
+  const v1::Coverage scanned = scan.coverage().Finish();
+  for (const std::string& warning : scanned.warnings()) {
+    if (std::ranges::count(so_far.warnings(), warning) == 0)
+      coverage.Warn(warning);
+  }
+
+  v1::DiagnoseResponse response;
+  *response.mutable_coverage() = coverage.Finish();
+  AddBlindSpots(response.coverage(), response);
+  checks.Finish(response);
+  if (checks.ports() == 0) {
+    response.add_blind_spots(
+        "No port that matches the filter was seen in use in this window.");
+  }
+  if (!unseen_hosts.empty()) {
+    response.add_blind_spots(absl::StrCat(
+        "They may also have been on ", unseen_hosts[0],
+        unseen_hosts.size() > 1
+            ? " and " + Count(unseen_hosts.size() - 1, "other host")
+            : "",
+        ", whose users could not always be seen."));
+  }
+  if (!detection.disabled_kinds.empty()) {
+    response.add_blind_spots(
+        absl::StrCat("The rules switch off ",
+                     absl::StrJoin(detection.disabled_kinds, ", "), "."));
+  }
+
+  RETURN_IF_ERROR(AddLogged(detection, subject, window, response));
+  const bool unlogged = response.incidents().empty();
+  const UnixMs now = absl::ToUnixMillis(context.now);
+  if (unlogged && subject.hosts() > 0) {
+    const Window judged{
+        std::clamp(store.oldest.value_or(0), window.start, window.end),
+        std::min(now, window.end + kOpensWithinMs)};
+    RETURN_IF_ERROR(
+        AddBacktested(context, detection, subject, judged, response));
+  }
+  PassVerdict(checks.ports(), unlogged, now - window.end < kOpensWithinMs,
+              response);
+  return response;
+}
+
+}  // namespace rdmascope
