@@ -1,6 +1,7 @@
 #include "aggregator/server/config.h"
 
 #include <filesystem>
+#include <system_error>
 
 #include "common/status_macros.h"
 
@@ -10,6 +11,12 @@ absl::StatusOr<Config> Config::Load(const ConfigSource& source) {
   Setting file;
   if (!source.path.empty()) {
     ASSIGN_OR_RETURN(file, Setting::Load(source.path));
+    // A failed write leaves this, and to obey it would remove every hook.
+    if (std::error_code none;
+        std::filesystem::file_size(source.path, none) == 0) {
+      return file.Mistake(
+          "the file is empty; for the defaults, write {} in it");
+    }
   }
   std::vector<absl::string_view> keys = OwnKeys();
   for (const absl::string_view key : Rules::Keys()) keys.push_back(key);

@@ -5,3 +5,6 @@ rdmascope_test(e2e_test
 rdmascope_test(simulated_fleet_test SOURCES simulated_fleet_test.cc
   DEPS agent_sim test_running_aggregator
   PROGRAMS rdmascope-aggregator rdmascope-sim)
+rdmascope_test(alerts_e2e_test SOURCES alerts_test.cc
+  DEPS test_http test_running_aggregator
+  PROGRAMS rdmascope-agent rdmascope-aggregator)
