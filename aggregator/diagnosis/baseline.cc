@@ -9,7 +9,7 @@ namespace {
 constexpr int64_t kPeriodMs = 5 * 60'000;
 constexpr double kHalfLifeMs = 6 * 3'600'000;
 constexpr double kLeap = 5;
-constexpr double kLearningAllowance = 5;
+constexpr double kLearningAllowance = 15;
 
 }  // namespace
 
@@ -58,7 +58,8 @@ void Baseline::Learn(TimeRange span, double value, bool faulty) {
   // Either a level that is kept up or a high mean would open an episode.
   const double mean = sum_ / count_;
   if (span.last <= learning_until_) {
-    usual_ = std::fmax(pending_, std::max(sustained_, mean));
+    // So short a time may show only one of a bursty job's peaks.
+    usual_ = std::fmax(usual_, std::max({sustained_, mean, value / 2}));
   }
 
   const int64_t length_ms = span.last - period_start_;

@@ -15,8 +15,33 @@ namespace {
 // Hosts that fall silent this close together did so for one reason.
 constexpr int64_t kTogetherMs = 60'000;
 constexpr size_t kMinCrowd = 3;
+// An instance is ended within this time of its job. What is left on it until
+// then is not what it was there for.
+constexpr int64_t kDrainMs = 6 * 60'000;
 
 using Hosts = std::vector<const HostState*>;
+
+// Remembers since when a host has had its job.
+class Tenure final : public Watcher {
+ public:
+  bool Observe(const Place& place) override {
+    if (const User& user = place.host.MainUser(); user != user_) {
+      // The first one seen may have been there for long.
+      since_ = user_ ? place.span.last : 0;
+      user_ = user;
+    }
+    return false;
+  }
+
+  void Report(const Place& /*place*/,
+              std::vector<Finding>& /*findings*/) const override {}
+
+  UnixMs since() const { return since_; }
+
+ private:
+  std::optional<User> user_;
+  UnixMs since_ = 0;
+};
 
 class AgentSilent final : public Detector {
  public:
@@ -36,8 +61,8 @@ class AgentSilent final : public Detector {
         .source_noun = "silent host"};
   }
 
-  std::unique_ptr<Watcher> Watch(const Place& /*place*/) const override {
-    return nullptr;
+  std::unique_ptr<Watcher> Watch(const Place& place) const override {
+    return place.scope == kHostPlace ? std::make_unique<Tenure>() : nullptr;
   }
 
   void Review(const Fleet& fleet,
@@ -95,6 +120,13 @@ class AgentSilent final : public Detector {
   bool IsMissed(const Fleet& fleet, const HostState& host) const {
     if (!hosts_end_ || host.farewell != v1::FAREWELL_UNSPECIFIED) return true;
     const User& user = host.MainUser();
+    const auto& watches = host.places.front()->watches;
+    const auto own = std::ranges::find(watches, &kind, &Place::Watch::kind);
+    if (own == watches.end() ||
+        host.time - static_cast<const Tenure&>(*own->watcher).since() <
+            kDrainMs) {
+      return false;
+    }
     return !user.job.empty() && !host.replaced &&
            fleet.peers.Count(JobGroup(user)) > 0;
   }

@@ -127,12 +127,15 @@ class Refusals final : public Watcher {
     if (finding == nullptr) return;
     const double per_minute = 60 * finding->evidence.front().value;
     finding->role = v1::FINDING_ROLE_VICTIM;
-    finding->severity =
-        lasting_.firm() ? v1::SEVERITY_CRITICAL : v1::SEVERITY_INFO;
+    finding->severity = !lasting_.firm() ? v1::SEVERITY_INFO
+                        : only_ahs_      ? v1::SEVERITY_WARNING
+                                         : v1::SEVERITY_CRITICAL;
     finding->weight = per_minute;
     finding->predicate = absl::StrCat("refuses up to ", Rounded(per_minute));
     if (place.is_port()) {
-      absl::StrAppend(&finding->predicate, " new objects a minute");
+      absl::StrAppend(&finding->predicate,
+                      only_ahs_ ? " AHs a minute, and may have no room for them"
+                                : " new objects a minute");
     } else {
       finding->subject =
           absl::StrCat(place.instance, " of ", NameOf(place.owner));
@@ -173,17 +176,26 @@ class Refusals final : public Watcher {
   }
 
   // An AH also fails for a peer in another zone, with nothing exhausted.
-  Figure Counted(const Place& place) const {
+  // Failures that came while there was room are of that kind, and may well go
+  // on.
+  Figure Counted(const Place& place) {
     double rate = place[settings_.allocation_errors];
-    if (place[settings_.ah_errors] > 0 && !AhsMayBeFull(place)) {
-      rate -= place[settings_.ah_errors];
+    const double ahs = place[settings_.ah_errors];
+    if (place.new_load) ahs_with_room_ = 0;
+    if (ahs > 0) {
+      if (!AhsMayBeFull(place)) ahs_with_room_ = std::max(ahs_with_room_, ahs);
+      if (ahs <= 5 * ahs_with_room_) rate -= ahs;
     }
+    if (rate > 0) only_ahs_ = rate == ahs;
     return {"allocation_errors", "errors/s", rate, kAny};
   }
 
   const Settings& settings_;
   Alarm once_{{0, settings_.patience.clear_ms}};
   Alarm lasting_{settings_.patience};
+  double ahs_with_room_ = 0;
+  // Only tracing could tell for sure why they failed.
+  bool only_ahs_ = false;
 };
 
 class Exhaustion final : public Detector {

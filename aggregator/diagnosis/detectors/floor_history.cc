@@ -1,7 +1,6 @@
 #include "aggregator/diagnosis/detectors/floor_history.h"
 
 #include <algorithm>
-#include <cmath>
 #include <span>
 #include <utility>
 
@@ -53,17 +52,19 @@ unsigned FloorHistory::Add(Level level, int64_t min_duration_ms) {
   return grown;
 }
 
-// A leak ends on floors that are above those of just before, and well above the
-// lowest.
+// A leak ends well above its lowest floor, and on floors that are above those
+// of just before.
 bool FloorHistory::Rises(int scale, double min_growth) const {
   const std::span<const Point> floors = (*scales_)[scale].floors;
   if (floors.size() < kMinLeakReadings) return false;
   const auto lowest = [](std::span<const Point> points) {
     return std::ranges::min(points, {}, &Point::count).count;
   };
-  return floors.back().count - lowest(floors) >= min_growth &&
-         floors.back().count >
-             lowest(floors.last(std::max(floors.size() / 2, size_t{4})));
+  const std::span<const Point> late =
+      floors.last(std::max(floors.size() / 2, size_t{4}));
+  const float floor =
+      lowest(floors.last(std::max(floors.size() / 16, size_t{1})));
+  return floor > lowest(late) && floor - lowest(floors) >= min_growth;
 }
 
 bool FloorHistory::IsNewHigh(int scale, int64_t onset_ms) const {
@@ -78,7 +79,8 @@ bool FloorHistory::IsNewHigh(int scale, int64_t onset_ms) const {
   return latest - lowest_since > std::max(own.fall, own.earlier_fall) &&
          std::ranges::all_of(*scales_, [&](const Scale& any) {
            return std::ranges::none_of(any.floors, [&](const Point& point) {
-             return point.seconds < onset && point.count >= latest;
+             return point.seconds < onset &&
+                    point.count >= latest - (latest - lowest_since) / 4;
            });
          });
 }
@@ -88,7 +90,8 @@ std::vector<Level> FloorHistory::Levels(int scale) const {
   levels.reserve(kFloors);
   for (const Point& point : (*scales_)[scale].floors) {
     levels.push_back(
-        {origin_->unix_ms + std::llround(1000.0 * point.seconds), point.count});
+        {origin_->unix_ms + static_cast<int64_t>(1000.0 * point.seconds),
+         point.count});
   }
   return levels;
 }

@@ -22,6 +22,9 @@ struct LeakRules {
   // That is longer than the upswing of a daily cycle.
   double wait_share;
   int64_t max_wait_ms;
+  // In this time after its start, a job may fill anything but the last of its
+  // room at any pace.
+  int64_t start_up_ms;
   int64_t critical_ms;
   int64_t clear_ms;
   Room room;
@@ -40,6 +43,7 @@ class Holding {
     // Objects have been given back, as when a process ends.
     if (leak_ && count < leak_->freed_below) Forget();
     const UnixMs now = place.span.last;
+    if (first_seen_ == 0) first_seen_ = now;
     const unsigned grown =
         floors_.Add({now, count}, settings_.floor.min_duration_ms);
     for (int scale = 0; scale < FloorHistory::kScales; ++scale) {
@@ -58,6 +62,7 @@ class Holding {
 
   void Forget() {
     floors_ = {};
+    first_seen_ = 0;
     rising_ = 0;
     leak_.reset();
   }
@@ -141,6 +146,13 @@ class Holding {
 
   bool HasLasted(const Place& place, std::span<const Level> levels,
                  const FloorVerdict& verdict) const {
+    const auto has_room = [](const Quota& quota) {
+      return quota.count < quota.limit - quota.limit / 4;
+    };
+    if (place.span.last - first_seen_ < settings_.start_up_ms &&
+        std::ranges::all_of(settings_.room.Quotas(place, type_), has_room)) {
+      return false;
+    }
     const absl::Duration whole =
         absl::Milliseconds(place.span.last - verdict.onset_ms) +
         TimeLeft(place, verdict.growth_per_hour);
@@ -174,6 +186,7 @@ class Holding {
 
   const LeakRules& settings_;
   const Room::Type& type_;
+  UnixMs first_seen_ = 0;
   FloorHistory floors_;
   // A bit for each scale at which the floor is rising.
   unsigned rising_ = 0;
@@ -200,6 +213,7 @@ class LeakWatcher final : public Watcher {
              knobs.Number("min_growth", kLeakMinGrowth)},
             knobs.Share("wait_share", 0.15),
             knobs.Ms("max_wait", absl::Hours(14)),
+            knobs.Ms("start_up", absl::Minutes(20)),
             knobs.Ms("critical_within", absl::Hours(2)),
             knobs.Ms("clear", absl::Minutes(30)),
             Room(knobs),

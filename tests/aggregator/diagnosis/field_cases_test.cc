@@ -172,7 +172,8 @@ TEST_F(Verdicts, Case21ErrorsShowExhaustionWithoutTracingToo) {
   EXPECT_THAT(fleet_.Seen(), IsEmpty());
   node.rates["device/create_ah_err"] = 1;
   fleet_.Run(120);
-  EXPECT_THAT(fleet_.Seen(), ElementsAre("exhaustion open critical"));
+  // Their cause is not known, so it is no page.
+  EXPECT_THAT(fleet_.Seen(), ElementsAre("exhaustion open warning"));
 }
 
 TEST_F(Verdicts, Case22AhsAlsoFailWithNothingExhausted) {
@@ -184,6 +185,15 @@ TEST_F(Verdicts, Case22AhsAlsoFailWithNothingExhausted) {
   EXPECT_THAT(fleet_.Seen(), IsEmpty());
 }
 
+TEST_F(Verdicts, Case22FailuresThatBeganWithRoomLeftAreNoExhaustionLater) {
+  Node& node = AddEfa(1000);
+  node.rates["device/create_ah_err"] = 2;
+  fleet_.Run(900, [&](double t) {
+    node.objects()["ah_estimated"] = t < 100 ? 300 : 3000;
+  });
+  EXPECT_THAT(fleet_.Seen(), IsEmpty());
+}
+
 TEST_F(Verdicts, Case23NeitherACacheNorChurnIsALeak) {
   Node& cache = fleet_.Add("cache");
   Node& churn = fleet_.Add("churn");
@@ -192,7 +202,7 @@ TEST_F(Verdicts, Case23NeitherACacheNorChurnIsALeak) {
   }
   fleet_.Run(3 * 3600, [&](double t) {
     const auto seconds = static_cast<uint64_t>(t);
-    cache.objects()["ah_exact"] = std::min<uint64_t>(1000, seconds);
+    cache.objects()["ah_exact"] = std::min<uint64_t>(15'000, 25 * seconds);
     churn.objects()["ah_exact"] = seconds * seconds % 997;
   });
   EXPECT_THAT(fleet_.Seen(), IsEmpty());
