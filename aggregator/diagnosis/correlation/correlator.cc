@@ -146,8 +146,7 @@ void Correlator::Sort(UnixMs now, std::vector<Loose>& loose) {
   std::ranges::stable_sort(loose, std::greater(), [](const Loose& each) {
     const Finding& finding = *each.finding;
     return std::tuple(!finding.accessory, DepthOf(finding),
-                      finding.role == v1::FINDING_ROLE_SOURCE,
-                      finding.episode.firm, finding.weight);
+                      finding.role == v1::FINDING_ROLE_SOURCE, finding.weight);
   });
   std::list<Group> drafts;
   for (const Loose& each : loose) {
@@ -212,12 +211,15 @@ const Finding* Correlator::LeadIfReady(
   if (opener == draft.draft.end()) return nullptr;
   const Finding* likeliest = draft.draft.front()->finding;
   if (likeliest->episode.firm) return likeliest;
+  const Finding* firm = (*opener)->finding;
+  if (firm->kind == likeliest->kind && firm->role == likeliest->role)
+    return firm;
 
   const std::string& key = (*opener)->key;
   const auto known = waiting_.find(key);
   const UnixMs since = waiting[key] =
       known == waiting_.end() ? now : known->second;
-  return now - since >= kLongestWaitMs ? (*opener)->finding : nullptr;
+  return now - since >= kLongestWaitMs ? firm : nullptr;
 }
 
 Correlator::Group& Correlator::Open(const Finding& lead, UnixMs now) {

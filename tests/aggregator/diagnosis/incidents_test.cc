@@ -132,6 +132,17 @@ TEST(Storms, AStuckPortOutranksTheCongestionThatItCauses) {
   EXPECT_THAT(fleet.Only().summary(), HasSubstr("1 straggler finding"));
 }
 
+TEST(Storms, PausesThatShowFirstWaitForTheIncastBehindThem) {
+  WatchedFleet fleet;
+  const std::vector<Node*> job = fleet.AddJob("train", 3);
+  fleet.Run(1000, [&](double t) {
+    job[0]->rates["ethtool/tx_prio3_pause_duration"] = t > 900 ? 300'000 : 0;
+    Incast(job, t > 910 ? 300'000 : 0);
+  });
+  EXPECT_EQ(fleet.Only().kind(), "cnp_storm");
+  EXPECT_EQ(SecondsOf(fleet.Only().open_time()), 940);
+}
+
 struct Fault {
   std::string driver;
   std::map<std::string, double> rates;
