@@ -21,6 +21,38 @@ constexpr int64_t kDrainMs = 6 * 60'000;
 
 using Hosts = std::vector<const HostState*>;
 
+std::vector<std::string> ScopesOf(const HostState& host) {
+  std::vector<std::string> scopes = {"fleet"};
+  for (const char* label : {"rack", "zone"}) {
+    const std::string& value = LabelOf(host.host(), label);
+    if (!value.empty()) scopes.push_back(absl::StrCat(label, "/", value));
+  }
+  return scopes;
+}
+
+struct Roll {
+  explicit Roll(const Fleet& fleet) {
+    for (const auto& [id, host] : fleet.hosts) {
+      if (host.inventory == nullptr) continue;
+      if (host.IsReportingAt(fleet.now)) names.insert(host.host().name());
+      for (const std::string& scope : ScopesOf(host)) {
+        last_heard[scope].push_back(host.arrival);
+      }
+    }
+    for (auto& [scope, times] : last_heard) std::ranges::sort(times);
+  }
+
+  size_t HeardAfter(const std::string& scope, UnixMs time) const {
+    const std::vector<UnixMs>& times = last_heard.at(scope);
+    return times.end() - std::ranges::upper_bound(times, time);
+  }
+
+  // Of the hosts that still report.
+  absl::flat_hash_set<absl::string_view> names;
+  // Of all, by scope.
+  absl::flat_hash_map<std::string, std::vector<UnixMs>> last_heard;
+};
+
 // Remembers since when a host has had its job.
 class Tenure final : public Watcher {
  public:
@@ -76,7 +108,10 @@ class AgentSilent final : public Detector {
     if (silent.empty()) return;
     std::ranges::stable_sort(silent, {}, &HostState::arrival);
 
-    std::optional<Roll> roll;
+    std::optional<Roll> taken;
+    const auto roll = [&]() -> const Roll& {
+      return taken ? *taken : taken.emplace(fleet);
+    };
     for (auto first = silent.begin(); first != silent.end();) {
       const auto end =
           std::find_if(first, silent.end(), [&](const HostState* host) {
@@ -85,22 +120,19 @@ class AgentSilent final : public Detector {
       const Hosts crowd(first, end);
       first = end;
       std::string outage;
-      if (crowd.size() >= kMinCrowd) outage = FindOutage(fleet, crowd);
+      if (crowd.size() >= kMinCrowd) outage = FindOutage(crowd, roll());
       for (const HostState* host : crowd) {
         const bool due = SilenceMs(fleet, *host) >=
                          (outage.empty() ? hold_ms_ : crowd_hold_ms_);
         if (!due || (outage.empty() && !IsMissed(fleet, *host))) continue;
-        if (!roll) roll = LiveNames(fleet);
         // Another host has taken its name, and so its place.
-        if (roll->contains(host->host().name())) continue;
+        if (roll().names.contains(host->host().name())) continue;
         findings.push_back(Describe(fleet, *host, outage));
       }
     }
   }
 
  private:
-  using Roll = absl::flat_hash_set<absl::string_view>;
-
   // Negative for a host that is not overdue.
   int64_t SilenceMs(const Fleet& fleet, const HostState& host) const {
     if (host.inventory == nullptr ||
@@ -133,47 +165,29 @@ class AgentSilent final : public Detector {
 
   // The scope of which the crowd took nearly all, if that is more than one
   // job's hosts ending together.
-  static std::string FindOutage(const Fleet& fleet, const Hosts& crowd) {
-    const UnixMs then = crowd.front()->arrival;
-    const auto takes_most = [&](const std::string& label,
-                                const std::string& value) {
-      size_t there = 0;
-      size_t gone = 0;
+  static std::string FindOutage(const Hosts& crowd, const Roll& roll) {
+    struct Gone {
+      size_t hosts = 0;
       std::set<User> users;
-      for (const auto& [id, host] : fleet.hosts) {
-        if (host.inventory == nullptr || host.arrival < then ||
-            LabelOf(host.host(), label) != value) {
-          continue;
-        }
-        ++there;
-        if (host.arrival > crowd.back()->arrival) continue;
-        ++gone;
-        users.insert(host.MainUser());
-      }
-      const bool everyone = label.empty() && gone == there;
-      return gone >= kMinCrowd && 4 * gone >= 3 * there &&
-             (users.size() > 1 || everyone);
     };
-    if (takes_most("", "")) return "fleet";
-    for (const char* label : {"zone", "rack"}) {
-      std::map<std::string, size_t> counts;
-      for (const HostState* host : crowd)
-        ++counts[LabelOf(host->host(), label)];
-      for (const auto& [value, count] : counts) {
-        if (!value.empty() && count >= kMinCrowd && takes_most(label, value)) {
-          return absl::StrCat(label, "/", value);
-        }
+    std::map<std::string, Gone> by_scope;
+    for (const HostState* host : crowd) {
+      for (const std::string& scope : ScopesOf(*host)) {
+        ++by_scope[scope].hosts;
+        by_scope[scope].users.insert(host->MainUser());
       }
     }
-    return "";
-  }
-
-  static Roll LiveNames(const Fleet& fleet) {
-    Roll names;
-    for (const auto& [id, host] : fleet.hosts) {
-      if (host.IsReportingAt(fleet.now)) names.insert(host.host().name());
+    const UnixMs then = crowd.back()->arrival;
+    std::string widest;
+    size_t most = kMinCrowd - 1;
+    for (const auto& [scope, gone] : by_scope) {
+      if (gone.hosts > most && gone.hosts >= 3 * roll.HeardAfter(scope, then) &&
+          (gone.users.size() > 1 || roll.HeardAfter("fleet", then) == 0)) {
+        widest = scope;
+        most = gone.hosts;
+      }
     }
-    return names;
+    return widest;
   }
 
   Finding Describe(const Fleet& fleet, const HostState& host,

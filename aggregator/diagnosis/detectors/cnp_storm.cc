@@ -25,7 +25,7 @@ class CnpStorm final : public Watcher {
             .network = true,
             .depth = Kind::kCongestion,
             .causes = HostFaults({"pfc_storm", "congestion_control_broken"}),
-            .critical_hosts = 5,
+            .critical_hosts = 8,
             .source_noun = "congested receiver",
             .victim_noun = "throttled sender"};
   }
@@ -92,12 +92,18 @@ class CnpStorm final : public Watcher {
                                  .usual = tx_before_});
     absl::StrAppend(&finding->predicate, ", and sends ",
                     Percent(1 - tx_during_ / tx_before_), " less than before");
-    finding->severity = v1::SEVERITY_CRITICAL;
+    if (Persists(*finding)) finding->severity = v1::SEVERITY_CRITICAL;
   }
 
  private:
   // A sender that is down to this share of its traffic is hurt.
   static constexpr double kHarmfulShare = 0.7;
+
+  // Two bursts in a row can pass for a short storm, which is no page.
+  bool Persists(const Finding& finding) const {
+    return finding.episode.last - finding.episode.onset >
+           2 * settings_.patience.hold_ms;
+  }
 
   void WeighHarm(const Place& place, bool active) {
     const double tx = place[settings_.tx_bytes];
@@ -118,7 +124,7 @@ class CnpStorm final : public Watcher {
     finding.predicate = absl::StrCat(part, " up to ", Rounded(cnps.value),
                                      " CNPs a second", Usually(cnps));
     finding.weight = finding.episode.mean;
-    if (stalled_) finding.severity = v1::SEVERITY_CRITICAL;
+    if (stalled_ && Persists(finding)) finding.severity = v1::SEVERITY_CRITICAL;
     TieCongestion(place, finding);
   }
 

@@ -28,7 +28,7 @@ class PfcStorm final : public Watcher {
         .network = true,
         .depth = Kind::kCongestion,
         .causes = HostFaults({"cnp_storm", "congestion_control_broken"}),
-        .critical_hosts = 2,
+        .critical_hosts = 8,
         .source_noun = "pausing port",
         .victim_noun = "paused port"};
   }
@@ -89,6 +89,11 @@ class PfcStorm final : public Watcher {
       finding->predicate =
           "is paused for " + OfTheTime(finding->evidence.front());
       finding->weight = finding->episode.mean / settings_.share;
+      // Two bursts in a row can pass for a short storm, which is no page.
+      const Episode& episode = finding->episode;
+      if (episode.last - episode.onset > 2 * settings_.patience.hold_ms) {
+        finding->severity = v1::SEVERITY_CRITICAL;
+      }
       TieCongestion(place, *finding);
     }
   }
