@@ -10,9 +10,12 @@
 #include "aggregator/diagnosis/correlation/correlator.h"
 #include "aggregator/diagnosis/rulebook.h"
 #include "aggregator/diagnosis/watch/recollection.h"
+#include "aggregator/incidents/incident.h"
 #include "aggregator/query/queries.h"
 #include "aggregator/query/wording.h"
 #include "aggregator/store/store.h"
+#include "common/proto_time.h"
+#include "common/text.h"
 #include "spdlog/spdlog.h"
 
 namespace rdmascope {
@@ -43,6 +46,16 @@ Plotter PlotterOf(const Store& store) {
     const auto& points = answer->series(0).points();
     return std::vector<v1::Point>(points.begin(), points.end());
   };
+}
+
+void Log(const v1::Incident& incident) {
+  if (!IsOpen(incident)) {
+    spdlog::info("incident {} cleared", incident.id());
+  } else if (FromProto(incident.update_time()) ==
+             FromProto(incident.open_time())) {
+    spdlog::info("incident {} opened: {}", incident.id(),
+                 CleanName(incident.summary()));
+  }
 }
 
 }  // namespace
@@ -189,9 +202,12 @@ class Sentinel::Impl {
     absl::Status status;
     if (!unpublished_.empty()) status = publish_(unpublished_);
     std::map<std::string, v1::Incident> latest;
-    if (!status.ok()) {
-      for (v1::Incident& incident : unpublished_)
+    for (v1::Incident& incident : unpublished_) {
+      if (status.ok()) {
+        Log(incident);
+      } else {
         latest[incident.id()] = incident;
+      }
     }
     unpublished_.clear();
     for (auto& [id, incident] : latest)

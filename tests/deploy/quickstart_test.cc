@@ -58,6 +58,7 @@ TEST(QuickstartTest, PrintsCommandsThatWorkAndLeavesNothingBehind) {
   auto answers = PasteCommands(quickstart.out());
   EXPECT_THAT(answers["ListHosts"], HasSubstr("HOST_STATE_ACTIVE"));
   if (absl::StrContains(quickstart.out(), "no RDMA device")) {
+    EXPECT_THAT(answers["ListIncidents"], HasSubstr(R"("kind": "cnp_storm")"));
     EXPECT_THAT(answers["FindLeaks"], HasSubstr("\"leaks\""));
     EXPECT_THAT(answers["FindCnpStorms"], HasSubstr("\"storms\""));
     for (const auto& [method, answer] : answers) {

@@ -48,6 +48,13 @@ TEST(ExamplesTest, EveryGrpcurlCommandInTheDocsFindsSomething) {
                   "--aggregator=" + aggregator.address(), "--history=2h"});
   ASSERT_EQ(sim.Wait(), 0) << sim.err();
 
+  // Incidents open at the next evaluation.
+  ASSERT_TRUE(Eventually([&] {
+    Subprocess list({"grpcurl", "-plaintext", aggregator.address(),
+                     "rdmascope.v1.FleetService/ListIncidents"});
+    return list.Wait() == 0 && absl::StrContains(list.out(), "\"incidents\"");
+  }));
+
   for (const std::string& command : commands) {
     SCOPED_TRACE(command);
     ASSERT_THAT(command, testing::HasSubstr(" 127.0.0.1:7410 "));
