@@ -38,7 +38,7 @@ class LoadWatch {
 // up does not raise its own threshold, and never from a fault.
 class Baseline {
  public:
-  // Forgets the past. For the next 5 minutes, any level under five times the
+  // Forgets the past. For the next 5 minutes, any level under 15 times the
   // threshold is taken as usual.
   void Relearn(UnixMs time);
 

@@ -14,13 +14,14 @@ std::optional<Episode> EpisodeTracker::Track(TimeRange span, double value,
   if (!std::isnan(value)) Extend(span, value, threshold);
 
   const Episode episode = current_->episode;
-  const bool fizzled = !episode.firm && current_->surplus_ms < 0;
-  const int64_t lull_ms = span.last - episode.last;
-  if (!fizzled &&
-      (lull_ms == 0 ||
-       lull_ms < (episode.firm ? patience_.clear_ms : patience_.hold_ms))) {
-    return std::nullopt;
-  }
+  const int64_t since_ms = span.last - episode.last;
+  int64_t& lull_ms = current_->lull_ms;
+  lull_ms = since_ms == 0 ? 0 : lull_ms + span.last - span.first;
+  const bool over = episode.firm
+                        ? since_ms > 0 && lull_ms >= patience_.clear_ms
+                        : current_->surplus_ms < 0 ||
+                              (since_ms > 0 && since_ms >= patience_.hold_ms);
+  if (!over) return std::nullopt;
   current_.reset();
   return episode.firm ? std::optional(episode) : std::nullopt;
 }

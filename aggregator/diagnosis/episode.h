@@ -68,6 +68,8 @@ class EpisodeTracker {
   struct Tally {
     Episode episode;
     int64_t known_ms = 0;
+    // Of the readings since the last sign. A gap between them is no lull.
+    int64_t lull_ms = 0;
     int64_t high_ms = 0;
     double value_ms = 0;
     double surplus_ms = 0;  // In thresholds.

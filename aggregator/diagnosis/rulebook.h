@@ -14,10 +14,6 @@
 namespace rdmascope {
 
 struct Rules::Book {
-  // After a start, detectors that compare hosts or wait for silence need this
-  // long to find again what they had found.
-  int64_t relearn_ms() const { return 75 * cadence.interval_ms; }
-
   Cadence cadence;
   // These two have only what is switched on.
   Lookout lookout;

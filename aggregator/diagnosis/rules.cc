@@ -29,6 +29,7 @@ absl::Status Add(std::unique_ptr<Detector> detector, const Common& common,
                  const Knobs& knobs, Rules::Book& book) {
   RETURN_IF_ERROR(knobs.Finish());
   Kind& kind = detector->kind;
+  kind.patience_ms = knobs.patience_ms();
   if (common.severity) {
     ASSIGN_OR_RETURN(const size_t index,
                      common.severity.Choice(SeverityNames()));

@@ -27,6 +27,9 @@ constexpr size_t kMaxQueued = 20'000;
 constexpr size_t kWakeAt = 1'000;
 // In case the clock steps.
 constexpr absl::Duration kLongestSleep = absl::Seconds(1);
+// This far from its next evaluation, the aggregator has been stopped or its
+// clock has stepped, and the detectors start afresh.
+constexpr int64_t kClockStepMs = 3 * 60'000;
 constexpr absl::Duration kStalledAfter = absl::Seconds(30);
 
 Plotter PlotterOf(const Store& store) {
@@ -134,7 +137,7 @@ class Sentinel::Impl {
     if (queue_.size() == kWakeAt) changed_.notify_all();
   }
 
-  // Runs one set of rules, until they change or it is time to stop.
+  // Runs one set of rules, until they change, time leaps or it is time to stop.
   void Watch() {
     std::unique_lock lock(mutex_);
     if (stopping_) return;
@@ -148,7 +151,8 @@ class Sentinel::Impl {
     const Rules::Book& book = rules.book();
     Engine engine(book.lookout, book.cadence, Now());
     CatchUp(book, engine);
-    correlator_.Restart(book.kinds, engine.next_due() + book.relearn_ms());
+    correlator_.Restart(book.kinds,
+                        engine.next_due() + 2 * book.cadence.survey_ms());
     const auto correlate = [&](UnixMs time,
                                const std::vector<Finding>& findings) {
       correlator_.Update(time, findings, unpublished_);
@@ -167,6 +171,7 @@ class Sentinel::Impl {
       arrivals.swap(queue_);
       lock.unlock();
       changed_.notify_all();
+      if (std::abs(engine.next_due() - now) > kClockStepMs) return;
       for (auto& [tick, time] : arrivals) {
         engine.Add(tick.schema, tick.batch, time);
       }

@@ -1,3 +1,3 @@
 rdmascope_library(correlation
   SOURCES case.cc correlator.cc wording.cc
-  DEPS incidents watch)
+  DEPS incidents watch absl::cleanup)

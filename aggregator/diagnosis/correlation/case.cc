@@ -14,6 +14,8 @@ namespace {
 
 constexpr size_t kMaxFindings = 500;
 constexpr size_t kPlottedFindings = 5;
+constexpr size_t kMaxHosts = 20'000;
+constexpr int kMaxNames = 2'000;
 constexpr int kMaxTimeline = 100;
 constexpr int kMaxChanges = 20;
 constexpr int kMaxHostsOfAChange = 20;
@@ -57,6 +59,7 @@ std::string MakeId(const std::string& kind, const std::string& scope,
 
 void Insert(const std::string& name,
             google::protobuf::RepeatedPtrField<std::string>& sorted) {
+  if (sorted.size() == kMaxNames) return;
   const auto index = std::ranges::lower_bound(sorted, name) - sorted.begin();
   if (index < sorted.size() && sorted[static_cast<int>(index)] == name) return;
   *sorted.Add() = name;
@@ -191,7 +194,8 @@ void Case::AddHost(const Finding& finding) {
                 : shared.erase(label);
   }
   if (host.host().simulated()) incident_.set_simulated(true);
-  if (!hosts_.insert(host.host().name()).second) return;
+  if (hosts_.size() == kMaxHosts || !hosts_.insert(host.host().name()).second)
+    return;
 
   auto& changes = *incident_.mutable_changes();
   std::set<absl::string_view> seen;
@@ -221,10 +225,38 @@ void Case::AddHost(const Finding& finding) {
   }
 }
 
-void Case::EndMissing(UnixMs now) {
-  if (now < wait_until_) return;
+void Case::Wait(UnixMs ready) {
+  ready_ = ready;
+  for (auto& [key, member] : members_) member.seen = 0;
+}
+
+std::vector<std::string> Case::Evict() {
+  std::vector<std::string> keys;
+  if (!cleared() && members_.size() <= 2 * kMaxFindings) return keys;
+  const auto is_over = [](const auto& entry) {
+    return entry.second.finding.has_end_time();
+  };
+  if (!cleared() &&
+      std::ranges::count_if(members_, is_over) <= std::int64_t{kMaxFindings}) {
+    return keys;
+  }
+  const Member* first = cleared() ? nullptr : Ranked().front();
+  evicted_ += std::erase_if(members_, [&](const auto& entry) {
+    if (!is_over(entry) || &entry.second == first) return false;
+    keys.push_back(entry.first);
+    return true;
+  });
+  return keys;
+}
+
+void Case::EndMissing(UnixMs now, const Kinds& kinds) {
   for (auto& [key, member] : members_) {
     if (member.seen == now || member.finding.has_end_time()) continue;
+    const auto kind = kinds.find(member.finding.kind());
+    if (member.seen == 0 && kind != kinds.end() &&
+        now < ready_ + kind->second.patience_ms) {
+      continue;
+    }
     *member.finding.mutable_end_time() = ToTimestamp(member.last_sign);
     ++ended_;
   }
@@ -286,7 +318,7 @@ void Case::Plot(Member& member, UnixMs now, const Plotter& plot) const {
 
 std::optional<v1::Incident> Case::Conclude(UnixMs now, const Kinds& kinds,
                                            const Plotter& plot) {
-  EndMissing(now);
+  EndMissing(now, kinds);
   v1::Severity severity = incident_.severity();
   bool lasts = false;
   std::set<absl::string_view> hosts;
@@ -298,8 +330,9 @@ std::optional<v1::Incident> Case::Conclude(UnixMs now, const Kinds& kinds,
   }
   if (const auto own = kinds.find(kind()); own != kinds.end()) {
     const size_t many = own->second.critical_hosts;
-    if (many != 0 && hosts.size() >= many) severity = v1::SEVERITY_CRITICAL;
-    severity = own->second.severity.value_or(severity);
+    if (many != 0 && hosts.size() >= many && !own->second.severity) {
+      severity = v1::SEVERITY_CRITICAL;
+    }
   }
 
   const bool raised = severity > incident_.severity();
@@ -336,7 +369,7 @@ std::optional<v1::Incident> Case::Conclude(UnixMs now, const Kinds& kinds,
   incident_.mutable_hosts()->Assign(hosts_.begin(), hosts_.end());
   incident_.set_host_count(hosts_.size());
   incident_.set_finding_count(
-      std::max<size_t>(incident_.finding_count(), members_.size()));
+      std::max<size_t>(incident_.finding_count(), members_.size() + evicted_));
   auto& changes = *incident_.mutable_changes();
   std::stable_sort(changes.pointer_begin(), changes.pointer_end(),
                    [](const auto* a, const auto* b) {

@@ -41,13 +41,16 @@ class Case {
   // For each of its findings at each evaluation, whether new or known.
   void Add(const std::string& key, const Finding& finding, UnixMs now);
 
-  // Findings that are not added again may be missing only because the detectors
-  // have yet to learn again, until this time.
-  void Wait(UnixMs until) { wait_until_ = until; }
+  // The detectors have started afresh: see Correlator::Restart().
+  void Wait(UnixMs ready);
 
   // Ends an evaluation. Gives the incident if there is news of it.
   std::optional<v1::Incident> Conclude(UnixMs now, const Kinds& kinds,
                                        const Plotter& plot);
+
+  // Drops the findings that it no longer needs, which once it has cleared is
+  // all, and gives their keys.
+  std::vector<std::string> Evict();
 
   bool cleared() const {
     return incident_.state() == v1::INCIDENT_STATE_CLEARED;
@@ -61,14 +64,14 @@ class Case {
     bool accessory = false;
     // Its readings were seen to return to normal.
     bool calm = false;
-    UnixMs seen = 0;
+    UnixMs seen = 0;  // 0 if not since the detectors started.
     UnixMs last_sign = 0;
     // Picks its readings out of history. Unset for one of an earlier run.
     std::optional<v1::Filter> readings;
   };
 
   void AddHost(const Finding& finding);
-  void EndMissing(UnixMs now);
+  void EndMissing(UnixMs now, const Kinds& kinds);
   void Clear(UnixMs now);
   void Note(UnixMs now, std::string text);
   std::vector<Member*> Ranked();
@@ -81,7 +84,8 @@ class Case {
   UnixMs open_time_ = 0;
   UnixMs onset_ = 0;
   UnixMs grown_time_ = 0;
-  UnixMs wait_until_ = 0;
+  UnixMs ready_ = 0;
+  size_t evicted_ = 0;
   // What has happened since it was last given out, and when that was.
   std::optional<UnixMs> told_time_;
   size_t joined_ = 0;

@@ -5,6 +5,8 @@
 #include <set>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
+
 namespace rdmascope {
 namespace {
 
@@ -33,11 +35,8 @@ bool IsOfOnePlace(const Tie& tie) {
   return tie.name.starts_with("host/") || tie.name.starts_with("room/");
 }
 
-// A finding outlasts its fault by the clear time, and readings can come late.
-// Neither may open an incident for what is over.
-bool IsCurrent(const Finding& finding, UnixMs now) {
-  return now - finding.episode.last <= finding.place->max_gap_ms;
-}
+// Ties are learnt again at each evaluation, so those of a long incident can go.
+constexpr size_t kMaxTies = 100'000;
 
 }  // namespace
 
@@ -103,7 +102,7 @@ Correlator::~Correlator() = default;
 void Correlator::Restart(Kinds kinds, UnixMs ready) {
   kinds_ = std::move(kinds);
   for (Group& group : open_) {
-    group.incident->Wait(kinds_.contains(group.kind) ? ready : 0);
+    group.incident->Wait(ready);
   }
 }
 
@@ -113,6 +112,8 @@ void Correlator::Update(UnixMs now, const std::vector<Finding>& findings,
       std::ranges::any_of(findings, [](const Finding& finding) {
         return finding.episode.firm && !finding.accessory;
       });
+  const absl::Cleanup note_time = [&] { last_update_ = now; };
+  if (last_update_ == 0 || last_update_ > now) last_update_ = now;
   if (!any_firm && open_.empty()) return waiting_.clear();
 
   std::vector<Loose> loose;
@@ -132,12 +133,11 @@ void Correlator::Update(UnixMs now, const std::vector<Finding>& findings,
     if (auto changed = incident.Conclude(now, kinds_, plot_)) {
       news.push_back(*std::move(changed));
     }
-    if (!incident.cleared()) {
-      ++group;
-      continue;
+    for (const std::string& key : incident.Evict()) by_key_.erase(key);
+    for (auto& ties : group->ties) {
+      if (ties.size() > kMaxTies) ties.clear();
     }
-    for (const std::string& key : incident.keys()) by_key_.erase(key);
-    group = open_.erase(group);
+    group = incident.cleared() ? open_.erase(group) : std::next(group);
   }
 }
 
@@ -205,8 +205,13 @@ const Finding* Correlator::LeadIfReady(
   }
   const auto opener = std::ranges::find_if(draft.draft, [&](const Loose* each) {
     const Finding& finding = *each->finding;
+    // A finding outlasts its fault by the clear time, and readings can come
+    // late. Neither may open an incident for what is over.
+    const bool current =
+        last_update_ - finding.episode.last <= finding.place->max_gap_ms ||
+        waiting_.contains(each->key);
     return finding.episode.firm && !finding.accessory &&
-           finding.quorum <= hosts.size() && IsCurrent(finding, now);
+           finding.quorum <= hosts.size() && current;
   });
   if (opener == draft.draft.end()) return nullptr;
   const Finding* likeliest = draft.draft.front()->finding;

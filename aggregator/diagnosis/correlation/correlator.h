@@ -19,8 +19,9 @@ class Correlator {
   Correlator(Kinds kinds, std::vector<v1::Incident> open, Plotter plot);
   ~Correlator();
 
-  // For when the detectors have started afresh. No open incident clears for
-  // want of findings before `ready`.
+  // For when the detectors have started afresh, and have all that they need
+  // from `ready` on. Each then has its own patience to find again what it had
+  // found.
   void Restart(Kinds kinds, UnixMs ready);
 
   // Takes one evaluation's findings, and adds the incidents that have opened,
@@ -45,6 +46,7 @@ class Correlator {
 
   Kinds kinds_;
   const Plotter plot_;
+  UnixMs last_update_ = 0;
   std::list<Group> open_;
   // By the key of each finding that they have had.
   absl::flat_hash_map<std::string, Group*> by_key_;

@@ -5,7 +5,7 @@
 #include <map>
 #include <set>
 
-#include "absl/container/flat_hash_set.h"
+#include "absl/container/flat_hash_map.h"
 #include "aggregator/diagnosis/detectors/parts.h"
 #include "aggregator/diagnosis/detectors/registry.h"
 
@@ -30,49 +30,101 @@ std::vector<std::string> ScopesOf(const HostState& host) {
   return scopes;
 }
 
-struct Roll {
-  explicit Roll(const Fleet& fleet) {
-    for (const auto& [id, host] : fleet.hosts) {
-      if (host.inventory == nullptr) continue;
-      if (host.IsReportingAt(fleet.now)) names.insert(host.host().name());
-      for (const std::string& scope : ScopesOf(host)) {
-        last_heard[scope].push_back(host.arrival);
-      }
-    }
-    for (auto& [scope, times] : last_heard) std::ranges::sort(times);
-  }
-
-  size_t HeardAfter(const std::string& scope, UnixMs time) const {
-    const std::vector<UnixMs>& times = last_heard.at(scope);
-    return times.end() - std::ranges::upper_bound(times, time);
-  }
-
-  // Of the hosts that still report.
-  absl::flat_hash_set<absl::string_view> names;
-  // Of all, by scope.
-  absl::flat_hash_map<std::string, std::vector<UnixMs>> last_heard;
-};
+std::string JobGroup(const User& user) { return "job\n" + NameOf(user); }
 
 // Remembers since when a host has had its job.
 class Tenure final : public Watcher {
  public:
+  // Null if the host has had no reading.
+  static const Tenure* Of(const HostState& host, const Kind& kind) {
+    const auto& watches = host.places.front()->watches;
+    const auto own = std::ranges::find(watches, &kind, &Place::Watch::kind);
+    return own == watches.end()
+               ? nullptr
+               : static_cast<const Tenure*>(own->watcher.get());
+  }
+
   bool Observe(const Place& place) override {
-    if (const User& user = place.host.MainUser(); user != user_) {
-      // The first one seen may have been there for long.
-      since_ = user_ ? place.span.last : 0;
-      user_ = user;
+    if (first_seen_ == 0) first_seen_ = place.span.last;
+    if (const User& user = place.host.MainUser();
+        !user.job.empty() && user != job_) {
+      job_ = user;
+      joined_ = place.span.last;
     }
     return false;
+  }
+
+  void Survey(const Place& place, Peers& peers) override {
+    if (place.host.MainUser() == job_) peers.Add(JobGroup(job_), 1);
   }
 
   void Report(const Place& /*place*/,
               std::vector<Finding>& /*findings*/) const override {}
 
-  UnixMs since() const { return since_; }
+  // The latest that it has had.
+  const User& job() const { return job_; }
+  UnixMs joined() const { return joined_; }
+
+  // Whether the host still had the job when last heard, and was there for it.
+  // One that it had when first seen may have been there for long.
+  bool HeldBy(const HostState& host) const {
+    return !job_.job.empty() && host.MainUser() == job_ &&
+           (joined_ == first_seen_ || host.time - joined_ >= kDrainMs);
+  }
 
  private:
-  std::optional<User> user_;
-  UnixMs since_ = 0;
+  UnixMs first_seen_ = 0;
+  User job_;
+  UnixMs joined_ = 0;
+};
+
+// When the fleet's hosts were last heard, by scope, by name and by job.
+class Roll {
+ public:
+  Roll(const Fleet& fleet, const Kind& kind) {
+    for (const auto& [id, host] : fleet.hosts) {
+      const Tenure* tenure = Tenure::Of(host, kind);
+      if (tenure == nullptr) continue;
+      UnixMs& latest = by_name_[host.host().name()];
+      latest = std::max(latest, host.arrival);
+      for (const std::string& scope : ScopesOf(host))
+        by_scope_[scope].push_back(host.arrival);
+      by_job_[tenure->job()].push_back(
+          {tenure->joined(), host.IsReportingAt(fleet.now) ? 0 : host.time});
+    }
+    for (auto& [scope, times] : by_scope_) std::ranges::sort(times);
+  }
+
+  size_t HeardAfter(const std::string& scope, UnixMs time) const {
+    const auto found = by_scope_.find(scope);
+    if (found == by_scope_.end()) return 0;
+    return found->second.end() - std::ranges::upper_bound(found->second, time);
+  }
+
+  bool NameIsTaken(const HostState& host) const {
+    const auto latest = by_name_.find(host.host().name());
+    return latest != by_name_.end() && latest->second > host.arrival;
+  }
+
+  // Whether as many hosts have since joined its job as left with it.
+  bool IsReplaced(const HostState& host) const {
+    int balance = 0;
+    for (const Stay& stay : by_job_.at(host.MainUser())) {
+      balance += stay.joined > host.time;
+      balance -= std::abs(stay.left - host.time) <= kTogetherMs;
+    }
+    return balance >= 0;
+  }
+
+ private:
+  struct Stay {
+    UnixMs joined;
+    UnixMs left;  // 0 if it has not.
+  };
+
+  absl::flat_hash_map<std::string, std::vector<UnixMs>> by_scope_;
+  absl::flat_hash_map<absl::string_view, UnixMs> by_name_;
+  std::map<User, std::vector<Stay>> by_job_;
 };
 
 class AgentSilent final : public Detector {
@@ -110,7 +162,7 @@ class AgentSilent final : public Detector {
 
     std::optional<Roll> taken;
     const auto roll = [&]() -> const Roll& {
-      return taken ? *taken : taken.emplace(fleet);
+      return taken ? *taken : taken.emplace(fleet, kind);
     };
     for (auto first = silent.begin(); first != silent.end();) {
       const auto end =
@@ -124,9 +176,12 @@ class AgentSilent final : public Detector {
       for (const HostState* host : crowd) {
         const bool due = SilenceMs(fleet, *host) >=
                          (outage.empty() ? hold_ms_ : crowd_hold_ms_);
-        if (!due || (outage.empty() && !IsMissed(fleet, *host))) continue;
-        // Another host has taken its name, and so its place.
-        if (roll().names.contains(host->host().name())) continue;
+        if (!due) continue;
+        const bool missed =
+            !outage.empty() || !hosts_end_ ||
+            host->farewell != v1::FAREWELL_UNSPECIFIED ||
+            (JobGoesOn(fleet, *host) && !roll().IsReplaced(*host));
+        if (!missed || roll().NameIsTaken(*host)) continue;
         findings.push_back(Describe(fleet, *host, outage));
       }
     }
@@ -147,20 +202,10 @@ class AgentSilent final : public Detector {
                : silence_ms;
   }
 
-  // Whether it said that it was staying, or its job goes on without it and
-  // without a replacement.
-  bool IsMissed(const Fleet& fleet, const HostState& host) const {
-    if (!hosts_end_ || host.farewell != v1::FAREWELL_UNSPECIFIED) return true;
-    const User& user = host.MainUser();
-    const auto& watches = host.places.front()->watches;
-    const auto own = std::ranges::find(watches, &kind, &Place::Watch::kind);
-    if (own == watches.end() ||
-        host.time - static_cast<const Tenure&>(*own->watcher).since() <
-            kDrainMs) {
-      return false;
-    }
-    return !user.job.empty() && !host.replaced &&
-           fleet.peers.Count(JobGroup(user)) > 0;
+  bool JobGoesOn(const Fleet& fleet, const HostState& host) const {
+    const Tenure* tenure = Tenure::Of(host, kind);
+    return tenure != nullptr && tenure->HeldBy(host) &&
+           fleet.peers.Count(JobGroup(tenure->job())) > 0;
   }
 
   // The scope of which the crowd took nearly all, if that is more than one

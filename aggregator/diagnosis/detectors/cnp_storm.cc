@@ -31,14 +31,14 @@ class CnpStorm final : public Watcher {
   }
 
   static Settings Read(Knobs& knobs) {
-    return {{knobs.Number("min_rate", kCnpBar.floor),
-             knobs.Number("ratio", kCnpBar.ratio)},
-            knobs.Wait(kCnpHold, absl::Minutes(2)),
-            knobs.Signal("cnp_sent"),
-            knobs.Signal("cnp_received"),
-            knobs.Signal("tx_bytes"),
-            knobs.Signal("timeouts"),
-            knobs.Signal("pause_received_seconds")};
+    return {
+        {knobs.Number("min_rate", kCnpBar.floor), knobs.Ratio(kCnpBar.ratio)},
+        knobs.Wait(kCnpHold, absl::Minutes(2)),
+        knobs.Signal("cnp_sent"),
+        knobs.Signal("cnp_received"),
+        knobs.Signal("tx_bytes"),
+        knobs.Signal("timeouts"),
+        knobs.Signal("pause_received_seconds")};
   }
 
   static bool Watches(const Place& place) { return place.is_port(); }
@@ -61,8 +61,7 @@ class CnpStorm final : public Watcher {
     active |= throttled_.Observe(place.span, received);
     // Many senders share one receiver's CNPs, so each may get few.
     received.threshold = received_.baseline().Threshold(
-        {settings_.bar.floor / 100, settings_.bar.ratio / 2}, place.span.last,
-        kNoValue);
+        {settings_.bar.floor / 100, 2.25}, place.span.last, kNoValue);
     active |= touched_.Observe(place.span, received);
     WeighHarm(place, active);
     return active;

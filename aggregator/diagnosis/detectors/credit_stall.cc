@@ -29,7 +29,7 @@ class CreditStall final : public Watcher {
   }
 
   static Settings Read(Knobs& knobs) {
-    return {{knobs.Number("min_rate", 500'000), knobs.Number("ratio", 4)},
+    return {{knobs.Number("min_rate", 500'000), knobs.Ratio(4)},
             knobs.Wait(absl::Minutes(1), absl::Minutes(5)),
             knobs.Signal("xmit_wait")};
   }

@@ -32,7 +32,7 @@ class DeviceErrors final : public Watcher {
   }
 
   static Settings Read(Knobs& knobs) {
-    return {{knobs.Number("min_error_rate", 0.02), knobs.Number("ratio", 4)},
+    return {{knobs.Number("min_error_rate", 0.02), knobs.Ratio(4)},
             knobs.Wait(absl::Seconds(30), absl::Minutes(10)),
             knobs.Signal("device_fatal_events"),
             knobs.Counter(scope::kDevice, "no_completion_cmds"),

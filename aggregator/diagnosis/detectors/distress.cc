@@ -40,6 +40,8 @@ class Distress final : public Watcher {
       Figure figure{sign.signal, "events/s", place[sign.slot]};
       if (std::isnan(figure.value)) continue;
       if (sign.packets) {
+        counts_packets_ |= place[*sign.packets] >= 0;
+        if (counts_packets_ && std::isnan(place[*sign.packets])) continue;
         // A few losses on an idle port are no large share of anything.
         figure.value /= std::fmax(place[*sign.packets], kFewPackets);
         figure.unit = kShare;
@@ -81,13 +83,14 @@ class Distress final : public Watcher {
 
   const Settings& settings_;
   std::vector<Norm> norms_;
+  bool counts_packets_ = false;
   Alarm alarm_{settings_.patience};
 };
 
 class DistressDetector final : public Detector {
  public:
   DistressDetector(bool efa, Knobs& knobs) : efa_(efa) {
-    const double ratio = knobs.Number("ratio", 4);
+    const double ratio = knobs.Ratio(4);
     const auto add = [&](absl::string_view signal, absl::string_view noun,
                          double floor) -> Symptom& {
       return settings_.signs.emplace_back(signal, noun, Bar{floor, ratio},

@@ -1,5 +1,8 @@
 #include "aggregator/diagnosis/detectors/knobs.h"
 
+#include <algorithm>
+
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "common/status_macros.h"
 
@@ -16,12 +19,15 @@ Setting Knobs::Raw(absl::string_view key) {
   return section_[key];
 }
 
-double Knobs::Number(absl::string_view key, double usual, double most) {
+double Knobs::Number(absl::string_view key, double usual, double most,
+                     double least) {
   const Setting setting = Raw(key);
-  const double number = Or(setting, setting.Number(1e-12, most), usual);
+  const double number = Or(setting, setting.Number(least, most), usual);
   settings_.push_back(absl::StrCat(key, ": ", number));
   return number;
 }
+
+double Knobs::Ratio(double usual) { return Number("ratio", usual, 1e6, 2); }
 
 size_t Knobs::Count(absl::string_view key, size_t usual) {
   const Setting setting = Raw(key);
@@ -44,7 +50,11 @@ int64_t Knobs::Ms(absl::string_view key, absl::Duration usual,
   const absl::Duration length =
       Or(setting, setting.Duration(least, most), usual);
   settings_.push_back(absl::StrCat(key, ": ", absl::FormatDuration(length)));
-  return absl::ToInt64Milliseconds(length);
+  const int64_t length_ms = absl::ToInt64Milliseconds(length);
+  if (absl::EndsWith(key, "hold") || key == "clear") {
+    patience_ms_ = std::max(patience_ms_, length_ms);
+  }
+  return length_ms;
 }
 
 Patience Knobs::Wait(absl::Duration hold, absl::Duration clear) {

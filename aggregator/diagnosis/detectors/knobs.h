@@ -23,10 +23,13 @@ class Knobs {
       : section_(std::move(section)), signals_(signals) {}
 
   // Above 0.
-  double Number(absl::string_view key, double usual, double most = 1e15);
+  double Number(absl::string_view key, double usual, double most = 1e15,
+                double least = 1e-12);
   double Share(absl::string_view key, double usual) {
     return Number(key, usual, 1);
   }
+  // The key "ratio". Under 2, a port's norm would never count as calm.
+  double Ratio(double usual);
   size_t Count(absl::string_view key, size_t usual);
   bool Switch(absl::string_view key, bool usual);
   int64_t Ms(absl::string_view key, absl::Duration usual,
@@ -45,6 +48,9 @@ class Knobs {
   // The first mistake, counting keys that nobody asked for.
   absl::Status Finish() const;
 
+  // The longest setting whose key ends in "hold" or is "clear".
+  int64_t patience_ms() const { return patience_ms_; }
+
   // "key: value" for each setting, as it is in force.
   const std::vector<std::string>& settings() const { return settings_; }
 
@@ -56,6 +62,7 @@ class Knobs {
   SignalTable& signals_;
   std::vector<absl::string_view> keys_;
   std::vector<std::string> settings_;
+  int64_t patience_ms_ = 0;
   absl::Status status_;
 };
 

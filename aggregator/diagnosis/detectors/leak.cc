@@ -39,10 +39,14 @@ class Holding {
 
   bool Observe(const Place& place) {
     const double count = place[type_.held];
-    if (std::isnan(count)) return leak_.has_value();
+    const UnixMs now = place.span.last;
     // Objects have been given back, as when a process ends.
     if (leak_ && count < leak_->freed_below) Forget();
-    const UnixMs now = place.span.last;
+    if (leak_ && (rising_ == 0 || std::isnan(count)) &&
+        place.span.first - leak_->episode.last > settings_.clear_ms) {
+      leak_.reset();
+    }
+    if (std::isnan(count)) return leak_.has_value();
     if (first_seen_ == 0) first_seen_ = now;
     const unsigned grown =
         floors_.Add({now, count}, settings_.floor.min_duration_ms);
@@ -55,9 +59,9 @@ class Holding {
     if (rising_ != 0 || std::ranges::any_of(quotas, &Quota::Full)) {
       leak_->episode.last = now;
     }
-    if (now - leak_->episode.last > settings_.clear_ms) leak_.reset();
-    if (leak_) NoteHolder(place);
-    return leak_.has_value();
+    leak_->count = count;
+    NoteHolder(place);
+    return true;
   }
 
   void Forget() {
@@ -70,7 +74,7 @@ class Holding {
   bool leaks() const { return leak_.has_value(); }
 
   Finding Describe(const Place& place) const {
-    const double count = place[type_.held];
+    const double count = leak_->count;
     const absl::Duration left = TimeLeft(place, leak_->per_hour);
     Finding finding{
         .episode = leak_->episode,
@@ -106,6 +110,7 @@ class Holding {
  private:
   struct Leak {
     Episode episode;
+    double count = 0;
     double per_hour = 0;
     double freed_below = 0;
     std::string holder;

@@ -64,8 +64,11 @@ class Straggler final : public Watcher {
     // It has caught up only once it is well clear of the threshold.
     figure.threshold =
         (alarm_.firm() ? 1.5 : 1) * settings_.share * figure.peers;
-    return alarm_.Observe(place.span,
-                          Sign(traffic_, traffic_ < figure.threshold), figure);
+    return alarm_.Observe(
+        place.span,
+        Sign(alarm_.firm() ? traffic_ + figure.threshold : traffic_,
+             traffic_ < figure.threshold),
+        figure);
   }
 
   void Survey(const Place& place, Peers& peers) override {

@@ -36,6 +36,8 @@ struct Kind {
   // What its sources and victims are called.
   std::string source_noun = "port";
   std::string victim_noun = "port";
+  // The longest of its hold and clear times.
+  int64_t patience_ms = 0;
   // The operator's choice, which overrides the detector's.
   std::optional<v1::Severity> severity;
 };
@@ -132,9 +134,6 @@ class Detector {
 
   Kind kind;
 };
-
-// The group of peers that counts the hosts whose main user this is.
-inline std::string JobGroup(const User& user) { return "job\n" + NameOf(user); }
 
 }  // namespace rdmascope
 

@@ -4,19 +4,23 @@
 #include <utility>
 
 #include "aggregator/diagnosis/watch/host_clock.h"
+#include "common/protocol.h"
 
 namespace rdmascope {
 namespace {
-
-constexpr int64_t kEvaluationsPerSurvey = 6;
 
 // A fault is not over because its readings stop, so its finding stays for this
 // long. After that, the silence is the fault.
 constexpr int64_t kFindingMemoryMs = 10 * 60'000;
 
-// Evaluations that are further behind than this are skipped: the aggregator was
-// stopped, or its clock has stepped.
-constexpr int64_t kMaxCatchUpMs = 5 * 60'000;
+// What a live host no longer lists, such as a job, is gone. Only a census lists
+// a job's objects.
+bool IsGone(const Place& place) {
+  if (place.owner.tenant.empty() || place.IsFreshAt(place.host.time))
+    return false;
+  return place.scope != scope::kResources ||
+         place.host.Find(scope::kDeviceResources, *place.device) != nullptr;
+}
 
 }  // namespace
 
@@ -62,9 +66,6 @@ void Engine::Add(const std::shared_ptr<const HostSchema>& schema,
 }
 
 void Engine::AdvanceTo(UnixMs now, Sink sink) {
-  if (now - next_due() > std::max(kMaxCatchUpMs, cadence_.interval_ms)) {
-    StartAt(now - cadence_.delay_ms - 1);
-  }
   while (next_due() <= now) {
     std::erase_if(waiting_, [&](const Waiting& each) {
       if (each.time > next_) return false;
@@ -86,12 +87,10 @@ void Engine::Evaluate(Sink sink) {
   for (const auto& [id, host] : fleet_.hosts) {
     if (host.farewell == v1::FAREWELL_HOST_DEPARTING) continue;
     for (const auto& place : host.places) {
-      if (!place->active || fleet_.now - place->span.last > kFindingMemoryMs) {
+      if (!place->active || fleet_.now - place->span.last > kFindingMemoryMs ||
+          IsGone(*place)) {
         continue;
       }
-      // What a live host no longer lists, such as a job, is gone.
-      if (!place->owner.tenant.empty() && !place->IsFreshAt(host.time))
-        continue;
       for (const auto& [kind, watcher] : place->watches) {
         size_t added = findings_.size();
         watcher->Report(*place, findings_);
@@ -109,9 +108,7 @@ void Engine::Evaluate(Sink sink) {
 }
 
 void Engine::Survey() {
-  next_survey_ = fleet_.now + kEvaluationsPerSurvey * cadence_.interval_ms;
-  std::vector<std::pair<HostState*, std::shared_ptr<const Spread>>> jobs;
-  std::vector<HostState*> absent;
+  next_survey_ = fleet_.now + cadence_.survey_ms();
   for (auto entry = fleet_.hosts.begin(); entry != fleet_.hosts.end();) {
     HostState& host = entry->second;
     const auto member = members_.find(entry->first);
@@ -122,12 +119,7 @@ void Engine::Survey() {
       continue;
     }
     ++entry;
-    if (!host.IsReportingAt(fleet_.now)) {
-      if (host.job_hosts > 0 && !host.replaced) absent.push_back(&host);
-      continue;
-    }
-    host.replaced = false;
-    jobs.emplace_back(&host, fleet_.peers.Add(JobGroup(host.MainUser()), 1));
+    if (!host.IsReportingAt(fleet_.now)) continue;
     for (const auto& place : host.places) {
       if (!place->IsFreshAt(fleet_.now)) continue;
       for (const auto& [kind, watcher] : place->watches) {
@@ -136,11 +128,6 @@ void Engine::Survey() {
     }
   }
   fleet_.peers.FinishSurvey();
-  for (const auto& [host, job] : jobs) host->job_hosts = job->count;
-  for (HostState* host : absent) {
-    host->replaced =
-        fleet_.peers.Count(JobGroup(host->MainUser())) >= host->job_hosts;
-  }
 }
 
 }  // namespace rdmascope

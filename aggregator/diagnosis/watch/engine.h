@@ -24,6 +24,9 @@ struct Cadence {
   int64_t interval_ms = 10'000;
   // Each waits this long for the batches up to its time.
   int64_t delay_ms = 5'000;
+
+  // How often peers are surveyed.
+  int64_t survey_ms() const { return 6 * interval_ms; }
 };
 
 // Runs the detectors over a fleet. An evaluation sees exactly the batches up to

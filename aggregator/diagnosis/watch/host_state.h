@@ -116,10 +116,6 @@ struct HostState {
   std::map<std::string, DeviceUse> uses;
   // The latest few, oldest first.
   std::vector<HostChange> changes;
-  // How many hosts MainUser() had when this one was last seen among them.
-  size_t job_hosts = 0;
-  // It has had as many again since, without this one.
-  bool replaced = false;
 };
 
 // As ties and groups of peers spell a user.

@@ -62,10 +62,25 @@ TEST_F(StoredFleet, IncidentsGoOnAcrossARestartAndThenClear) {
   leaky.objects()["mr"] = 0;
   // An outage of the aggregator is no silence of the hosts.
   fleet_.Restart(/*down_seconds=*/1200);
-  fleet_.Run(1200);
+  fleet_.Run(2000);
   EXPECT_THAT(fleet_.Seen(),
               ElementsAre("port_down cleared critical",
                           "cnp_storm cleared warning", "leak cleared warning"));
+}
+
+TEST_F(StoredFleet, ARestartRemembersWhichSilentHostWasReplaced) {
+  const std::vector<Node*> job = fleet_.AddJob("train", 4);
+  fleet_.Run(600);
+  job[0]->silent = true;
+  fleet_.Run(180);
+  fleet_.Add("replacement");
+  fleet_.Run(600);
+  job[1]->silent = true;
+  fleet_.Run(3000);
+  fleet_.Restart(/*down_seconds=*/0);
+  fleet_.Run(1500);
+  EXPECT_THAT(fleet_.Seen(), ElementsAre("agent_silent open warning"));
+  EXPECT_THAT(fleet_.Only().hosts(), ElementsAre("train1"));
 }
 
 TEST_F(StoredFleet, ABacktestGivesWhatWasFoundLiveAndWhatOtherRulesWouldFind) {
@@ -154,6 +169,14 @@ TEST(SentinelTest, PublishesWithPointsAndTriesAgainAfterAnError) {
   EXPECT_EQ(sentinel.Trouble(clock()), "");
   EXPECT_EQ(sentinel.Trouble(clock() + absl::Minutes(5)),
             "the detectors are 5 minutes behind");
+
+  // It goes on when the clock steps back.
+  now = MsAt(100);
+  ASSERT_TRUE(Eventually([&] {
+    now += 100;
+    return sentinel.judged_time().value_or(absl::InfiniteFuture()) <= clock();
+  }));
+  EXPECT_LT(now, MsAt(700));
 
   const std::lock_guard lock(mutex);
   ASSERT_EQ(published.size(), 1);

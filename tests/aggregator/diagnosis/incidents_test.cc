@@ -341,6 +341,53 @@ TEST(Lateness, AFaultLongOverOpensNothingInWhicheverOrderItComes) {
   }
 }
 
+TEST(Lateness, AnOutageOfTheAgentDoesNotEndAFault) {
+  WatchedFleet fleet;
+  Node& node = fleet.Add("a", "");
+  fleet.Run(1500, [&](double t) {
+    node.rates[kSent] = t > 600 ? 100'000 : 0;
+    node.silent = t > 900 && t < 1100;
+  });
+  EXPECT_THAT(fleet.Seen(), ElementsAre("cnp_storm open warning"));
+}
+
+TEST(Lateness, AnEventBetweenTwoSlowEvaluationsIsNotLost) {
+  WatchedFleet fleet("evaluation: {interval: 1m}");
+  Node& node = fleet.Add("a");
+  fleet.Run(300,
+            [&](double t) { node.values["events/device_fatal"] = t > 120; });
+  EXPECT_THAT(fleet.Seen(), ElementsAre("device_errors open critical"));
+}
+
+TEST(Rule, ALowerSeverityForOneKindMutesNoOther) {
+  WatchedFleet fleet("detectors: {port_slow: {severity: info}}");
+  Node& node = fleet.Add("a");
+  fleet.Run(60);
+  node.values["status/rate"] = 100 * kGigabit;
+  fleet.Run(90);
+  EXPECT_THAT(fleet.Seen(), ElementsAre("port_slow open info"));
+  node.values["status/state"] = 1;
+  fleet.Run(100);
+  EXPECT_THAT(fleet.Seen(), ElementsAre("port_slow open critical"));
+}
+
+TEST(Detectors, ALeakOutlastsAFailedCensusButNotACountThatIsGone) {
+  WatchedFleet fleet;
+  Node& node = fleet.Add("a");
+  (*node.host.device().mutable_limits())["mr"] = 1000;
+  const TestOwner owner = node.owners[0];
+  fleet.Run(3000, [&](double t) {
+    node.owners = {owner};
+    node.objects()["mr"] = static_cast<uint64_t>(t / 10);
+    if (t > 2500 && t < 2700) node.owners.clear();
+  });
+  EXPECT_THAT(fleet.Seen(), ElementsAre("leak open critical"));
+  node.objects().erase("mr");
+  fleet.Run(1900);
+  EXPECT_THAT(fleet.Seen(), ElementsAre("leak cleared critical"));
+  EXPECT_THAT(fleet.Only().summary(), HasSubstr("has 300 MRs"));
+}
+
 TEST(Lateness, AHostWithAWrongClockIsStillJudgedInTrueTime) {
   for (const double error : {-7200, -45, 300}) {
     for (const bool from_the_start : {true, false}) {

@@ -144,7 +144,8 @@ void WatchedFleet::Restart(double down_seconds) {
       Recall({store_->store(), store_->now()}, book.lookout, MsAt(now_),
              running_->engine);
   if (!status.ok()) throw std::runtime_error(status.ToString());
-  running_->correlator.Restart(book.kinds, MsAt(now_) + book.relearn_ms());
+  running_->correlator.Restart(book.kinds,
+                               MsAt(now_) + 2 * book.cadence.survey_ms());
 }
 
 std::vector<std::string> WatchedFleet::Seen() const {
