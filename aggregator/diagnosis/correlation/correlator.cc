@@ -66,10 +66,12 @@ struct Correlator::Group {
       }
       if (!IsOfOnePlace(tie)) within_ms = std::min(within_ms, kRelatedWithinMs);
     }
+    // Those who hold on to this tie here already have a cause.
+    if (tie.offered && ties[1].contains(tie.name)) return std::nullopt;
     std::optional<int64_t> nearest;
     for (const bool offered : {false, true}) {
       const auto found = ties[offered].find(tie.name);
-      if (found == ties[offered].end() || (offered && tie.offered)) continue;
+      if (found == ties[offered].end()) continue;
       const UnixMs onset = finding.episode.onset;
       const int64_t distance_ms = std::max<int64_t>(
           {0, found->second.first - onset, onset - found->second.last});

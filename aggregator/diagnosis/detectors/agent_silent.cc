@@ -2,6 +2,7 @@
 // is a fault only where something shows that the host should be there.
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <set>
 
@@ -47,35 +48,41 @@ class Tenure final : public Watcher {
   bool Observe(const Place& place) override {
     if (first_seen_ == 0) first_seen_ = place.span.last;
     if (const User& user = place.host.MainUser();
-        !user.job.empty() && user != job_) {
-      job_ = user;
-      joined_ = place.span.last;
+        !user.job.empty() && user != job()) {
+      // A small neighbour stands in for the job while that restarts.
+      std::swap(jobs_[0], jobs_[1]);
+      if (user != job()) jobs_[0] = {user, place.span.last};
     }
     return false;
   }
 
   void Survey(const Place& place, Peers& peers) override {
-    if (place.host.MainUser() == job_) peers.Add(JobGroup(job_), 1);
+    if (place.host.MainUser() == job()) peers.Add(JobGroup(job()), 1);
   }
 
   void Report(const Place& /*place*/,
               std::vector<Finding>& /*findings*/) const override {}
 
-  // The latest that it has had.
-  const User& job() const { return job_; }
-  UnixMs joined() const { return joined_; }
+  struct Job {
+    User user;
+    UnixMs joined = 0;
+  };
+
+  // The latest that it has had, and the one before.
+  const std::array<Job, 2>& jobs() const { return jobs_; }
+  const User& job() const { return jobs_[0].user; }
 
   // Whether the host still had the job when last heard, and was there for it.
   // One that it had when first seen may have been there for long.
   bool HeldBy(const HostState& host) const {
-    return !job_.job.empty() && host.MainUser() == job_ &&
-           (joined_ == first_seen_ || host.time - joined_ >= kDrainMs);
+    return !job().job.empty() && host.MainUser() == job() &&
+           (jobs_[0].joined == first_seen_ ||
+            host.time - jobs_[0].joined >= kDrainMs);
   }
 
  private:
   UnixMs first_seen_ = 0;
-  User job_;
-  UnixMs joined_ = 0;
+  std::array<Job, 2> jobs_;
 };
 
 // When the fleet's hosts were last heard, by scope, by name and by job.
@@ -89,8 +96,11 @@ class Roll {
       latest = std::max(latest, host.arrival);
       for (const std::string& scope : ScopesOf(host))
         by_scope_[scope].push_back(host.arrival);
-      by_job_[tenure->job()].push_back(
-          {tenure->joined(), host.IsReportingAt(fleet.now) ? 0 : host.time});
+      const bool left = !host.IsReportingAt(fleet.now);
+      for (const auto& [user, joined] : tenure->jobs()) {
+        by_job_[user].push_back(
+            {joined, left && user == host.MainUser() ? host.time : 0});
+      }
     }
     for (auto& [scope, times] : by_scope_) std::ranges::sort(times);
   }

@@ -127,9 +127,10 @@ class Refusals final : public Watcher {
     if (finding == nullptr) return;
     const double per_minute = 60 * finding->evidence.front().value;
     finding->role = v1::FINDING_ROLE_VICTIM;
-    finding->severity = !lasting_.firm() ? v1::SEVERITY_INFO
-                        : only_ahs_      ? v1::SEVERITY_WARNING
-                                         : v1::SEVERITY_CRITICAL;
+    finding->severity = !lasting_.firm() || (only_ahs_ && per_minute < 30)
+                            ? v1::SEVERITY_INFO
+                        : only_ahs_ ? v1::SEVERITY_WARNING
+                                    : v1::SEVERITY_CRITICAL;
     finding->weight = per_minute;
     finding->predicate = absl::StrCat("refuses up to ", Rounded(per_minute));
     if (place.is_port()) {

@@ -70,7 +70,11 @@ bool FloorHistory::Rises(int scale, double min_growth) const {
 bool FloorHistory::IsNewHigh(int scale, int64_t onset_ms) const {
   const Scale& own = (*scales_)[scale];
   const float onset = static_cast<float>(onset_ms - origin_->unix_ms) / 1000;
-  const float latest = own.floors.back().count;
+  // As low as a coarser scale would have it, so that churn makes no new high.
+  const size_t last = std::min(own.floors.size() / 4, size_t{kCoarser});
+  const float latest =
+      std::ranges::min(std::span(own.floors).last(last), {}, &Point::count)
+          .count;
   float lowest_since = latest;
   for (const Point& point : own.floors) {
     if (point.seconds >= onset)

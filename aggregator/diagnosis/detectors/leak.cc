@@ -78,7 +78,8 @@ class Holding {
     const absl::Duration left = TimeLeft(place, leak_->per_hour);
     Finding finding{
         .episode = leak_->episode,
-        .severity = left <= absl::Milliseconds(settings_.critical_ms)
+        .severity = left <= absl::Milliseconds(settings_.critical_ms) &&
+                            UsesShare(place, 0.5)
                         ? v1::SEVERITY_CRITICAL
                         : v1::SEVERITY_WARNING,
         .subject = absl::StrCat(type_.name, " of ", NameOf(place.owner)),
@@ -123,6 +124,15 @@ class Holding {
     return nearest ? nearest->TimeLeft() : absl::InfiniteDuration();
   }
 
+  // Whether so much of some limit is in use.
+  bool UsesShare(const Place& place, double share) const {
+    return std::ranges::any_of(
+        settings_.room.Quotas(place, type_), [&](const Quota& quota) {
+          return static_cast<double>(quota.count) >=
+                 share * static_cast<double>(quota.limit);
+        });
+  }
+
   void Judge(const Place& place, int scale) {
     const unsigned bit = 1U << scale;
     const bool finer_rises = (rising_ & (bit - 1)) != 0;
@@ -151,11 +161,8 @@ class Holding {
 
   bool HasLasted(const Place& place, std::span<const Level> levels,
                  const FloorVerdict& verdict) const {
-    const auto has_room = [](const Quota& quota) {
-      return quota.count < quota.limit - quota.limit / 4;
-    };
     if (place.span.last - first_seen_ < settings_.start_up_ms &&
-        std::ranges::all_of(settings_.room.Quotas(place, type_), has_room)) {
+        !UsesShare(place, 0.75)) {
       return false;
     }
     const absl::Duration whole =

@@ -85,6 +85,18 @@ TEST(Storms, TwoAtOnceStayTwoAndClearApart) {
             "Cleared: readings are back to normal.");
 }
 
+TEST(Storms, OneThatBeginsJustAfterAnotherIsItsOwn) {
+  WatchedFleet fleet;
+  const std::vector<Node*> a = fleet.AddJob("a", 3);
+  const std::vector<Node*> b = fleet.AddJob("b", 3);
+  fleet.Run(900, [&](double t) {
+    Incast(a, t > 600 ? 100'000 : 0);
+    Incast(b, t > 630 ? 900'000 : 0);
+  });
+  ASSERT_EQ(fleet.incidents().size(), 2);
+  EXPECT_THAT(fleet.incidents()[1].hosts(), ElementsAre("b0", "b1", "b2"));
+}
+
 TEST(Storms, SteadyCongestionIsNoneUntilItLeapsAboveItsOwnPast) {
   WatchedFleet fleet;
   Node& node = fleet.Add("a");
@@ -374,7 +386,7 @@ TEST(Rule, ALowerSeverityForOneKindMutesNoOther) {
 TEST(Detectors, ALeakOutlastsAFailedCensusButNotACountThatIsGone) {
   WatchedFleet fleet;
   Node& node = fleet.Add("a");
-  (*node.host.device().mutable_limits())["mr"] = 1000;
+  (*node.host.device().mutable_limits())["mr"] = 500;
   const TestOwner owner = node.owners[0];
   fleet.Run(3000, [&](double t) {
     node.owners = {owner};
