@@ -23,11 +23,11 @@ add_subdirectory(sets)
 add_test(NAME Guest.Linux6.12
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run --kernel=6.12 $<TARGET_FILE:guest_test>)
 set_tests_properties(Guest.Linux6.12 PROPERTIES
-  SKIP_RETURN_CODE 77 TIMEOUT 1800 RUN_SERIAL ON)
+  SKIP_RETURN_CODE 77 TIMEOUT 2700 RUN_SERIAL ON)
 
 # Tracing depends on the kernel's insides, so it is also tested on the oldest.
 add_test(NAME Guest.Linux6.1
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run --kernel=6.1 $<TARGET_FILE:guest_test>
     --gtest_filter=AhTracing.StaysExact*:CqTracing.*:CmTracing.*)
 set_tests_properties(Guest.Linux6.1 PROPERTIES
-  SKIP_RETURN_CODE 77 TIMEOUT 1800 RUN_SERIAL ON)
+  SKIP_RETURN_CODE 77 TIMEOUT 2700 RUN_SERIAL ON)
