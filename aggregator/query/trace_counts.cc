@@ -63,7 +63,10 @@ v1::CqActivity TraceCounts::Cq(bool with_histograms) const {
   v1::CqActivity row;
   row.set_allocated(Of(scope::kCq, "allocated"));
   row.set_freed(Of(scope::kCq, "freed"));
-  row.set_failed(Of(scope::kCq, "failed"));
+  // Only the whole host's sets have it, as with "stale".
+  if (counts_.contains({scope::kCq, "failed", ""})) {
+    row.set_failed(Of(scope::kCq, "failed"));
+  }
   if (!Has(scope::kCqPolls)) return row;
   row.set_schedules(Of(scope::kCqPolls, "schedules"));
   row.set_reschedules(Of(scope::kCqPolls, "reschedules"));
@@ -85,7 +88,9 @@ v1::CmActivity TraceCounts::Cm(bool with_histograms) const {
   row.set_abandoned(Of(scope::kCm, "abandoned"));
   row.set_accepts(Of(scope::kCm, "accepts"));
   row.set_duplicates(Of(scope::kCm, "duplicates"));
-  row.set_stale_connections(Of(scope::kCm, "stale"));
+  if (counts_.contains({scope::kCm, "stale", ""})) {
+    row.set_stale_connections(Of(scope::kCm, "stale"));
+  }
   Split(scope::kCmRejects, "rejects", *row.mutable_rejects_by_reason());
   Split(scope::kCmMadErrors, "errors",
         *row.mutable_mad_send_errors_by_status());

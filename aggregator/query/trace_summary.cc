@@ -350,8 +350,10 @@ std::string Summary(const v1::GetTraceSummaryResponse& response) {
   parts.push_back(
       response.has_cq()
           ? absl::StrCat(
-                "Kernel CQs: ", Grouped(cq.allocated()), " allocated, ",
-                Grouped(cq.failed()), " failed",
+                "Kernel CQs: ", Grouped(cq.allocated()), " allocated",
+                cq.has_failed()
+                    ? absl::StrCat(", ", Grouped(cq.failed()), " failed")
+                    : "",
                 cq.has_polls()
                     ? absl::StrCat(", ", Count(cq.completions(), "completion"),
                                    " in ", Count(cq.polls(), "poll"), ".")

@@ -228,12 +228,11 @@ TEST_F(TracesTest, TheSummaryMergesHostsAndNamesThePeerThatFails) {
     fleet_.Send(b_.Tick(10 * n, sets));
   }
   const auto all = fleet_.Ask(GetTraceSummary, Between(0, 100));
-  EXPECT_EQ(
-      all.summary(),
-      "AHs: 60 made, 20 destroyed, 20 failed. Kernel CQs: 4 allocated, 0 "
-      "failed, 80 completions in 20 polls. Connections: 60 tried, 20 made, "
-      "20 rejected, 0 timed out, 20 failed otherwise. These may be lower "
-      "bounds: see the coverage.");
+  EXPECT_EQ(all.summary(),
+            "AHs: 60 made, 20 destroyed, 20 failed. Kernel CQs: 4 allocated, "
+            "80 completions in 20 polls. Connections: 60 tried, 20 made, "
+            "20 rejected, 0 timed out, 20 failed otherwise. These may be lower "
+            "bounds: see the coverage.");
   EXPECT_EQ(all.ah().by_tenant().at(0).place().tenant(), "blue");
   EXPECT_EQ(all.ah().by_tenant(0).failures_by_errno().at("ENOMEM"), 20);
   EXPECT_EQ(all.cq().by_module().at(0).place().module(), "nvme_rdma");

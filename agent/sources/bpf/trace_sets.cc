@@ -20,6 +20,13 @@ TraceSets::TraceSets(std::string scope, std::vector<std::string> names,
       max_sets_(max_sets),
       last_report_(start) {}
 
+void TraceSets::OnlyForWholeHost(const std::string& name) {
+  host_only_ = std::ranges::find(*names_, name) - names_->begin();
+  auto others = std::make_shared<std::vector<std::string>>(*names_);
+  std::erase(*others, name);
+  device_names_ = std::move(others);
+}
+
 void TraceSets::Add(const Key& key, std::span<const uint64_t> increases) {
   increases = increases.first(std::min(increases.size(), names_->size()));
   if (std::ranges::all_of(increases, [](uint64_t n) { return n == 0; })) return;
@@ -60,14 +67,19 @@ void TraceSets::Report(absl::Duration now, HostFindings& findings) {
     if (!set.idle_since) set.idle_since = now;
     // Times travel in microseconds, and a start must come before its reading.
     set.start = std::min(set.start, now - absl::Microseconds(1));
-    findings.Add(key.device, {.scope = scope_,
-                              .names = names_,
-                              .values = set.values,
-                              .monotonic_time = now,
-                              .tenant = key.tenant,
-                              .job = key.job,
-                              .instance = key.instance,
-                              .start = set.start});
+    Reading reading = {.scope = scope_,
+                       .names = names_,
+                       .values = set.values,
+                       .monotonic_time = now,
+                       .tenant = key.tenant,
+                       .job = key.job,
+                       .instance = key.instance,
+                       .start = set.start};
+    if (key.device && host_only_) {
+      reading.names = device_names_;
+      reading.values.erase(reading.values.begin() + *host_only_);
+    }
+    findings.Add(key.device, std::move(reading));
   }
   last_report_ = now;
 }

@@ -2,6 +2,7 @@
 #define RDMASCOPE_AGENT_SOURCES_BPF_TRACE_SETS_H_
 
 #include <compare>
+#include <cstddef>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -37,6 +38,9 @@ class TraceSets {
   TraceSets(std::string scope, std::vector<std::string> names,
             absl::Duration start, size_t max_sets = 256);
 
+  // Leaves one of the names out of devices' sets, as its events name no device.
+  void OnlyForWholeHost(const std::string& name);
+
   // Adds what happened since the last Report(), in the order of the names. All
   // zeros make no set.
   void Add(const Key& key, std::span<const uint64_t> increases);
@@ -66,6 +70,9 @@ class TraceSets {
 
   std::string scope_;
   std::shared_ptr<const std::vector<std::string>> names_;
+  // Of `names_`, the one that `device_names_` lacks.
+  std::optional<ptrdiff_t> host_only_;
+  std::shared_ptr<const std::vector<std::string>> device_names_;
   size_t max_sets_;
   absl::Duration last_report_;
   std::map<Key, Set> sets_;

@@ -38,7 +38,9 @@ CmSets::CmSets(OwnerLookup look_up_owner, absl::Duration start)
       rejects_(scope::kCmRejects, {"rejects"}, start),
       mad_errors_(scope::kCmMadErrors, {"errors"}, start),
       peers_(scope::kCmPeers, {"rejects", "timeouts", "errors"}, start,
-             kPeersPerDevice) {}
+             kPeersPerDevice) {
+  connections_.OnlyForWholeHost("stale");
+}
 
 void CmSets::Add(const cm_fact& fact, uint64_t count, absl::Duration now) {
   TraceSets::Key key = KeyOf(fact, now);
@@ -66,6 +68,7 @@ void CmSets::Add(const cm_fact& fact, uint64_t count, absl::Duration now) {
 void CmSets::Report(const HostTick& tick, absl::Duration now,
                     HostFindings& findings) {
   connections_.KeepKernelSets(tick);
+  connections_.Keep({.tenant = kUnknownTenant});  // For "stale".
   connections_.Report(now, findings);
   rejects_.Report(now, findings);
   mad_errors_.Report(now, findings);

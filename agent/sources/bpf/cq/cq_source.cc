@@ -30,7 +30,9 @@ class CqTracer {
         lives_(scope::kCq, {"allocated", "freed", "failed"}, start),
         life_account_("cq", {scope::kCq}, start),
         poll_account_("cq_polls", {scope::kCqPolls, scope::kBusiestCqs}, start),
-        timed_(scope::kTracing, {"runs", "run_time_ns"}, start) {}
+        timed_(scope::kTracing, {"runs", "run_time_ns"}, start) {
+    lives_.OnlyForWholeHost("failed");
+  }
 
   absl::Status Attach(const HostTick& tick) {
     ASSIGN_OR_RETURN(tally_, Tally<cq_life_event>::Open(object_));
@@ -73,6 +75,7 @@ class CqTracer {
           increases);
     }
     lives_.KeepKernelSets(tick);
+    lives_.Keep({.tenant = kKernelTenant});  // For "failed".
     lives_.Report(now, findings);
     life_account_.Report(counts, now, findings);
     return absl::OkStatus();
