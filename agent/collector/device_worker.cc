@@ -7,6 +7,7 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
+#include "agent/sources/sets/sets_source.h"
 #include "agent/sources/sysfs/describer.h"
 #include "common/catalog/catalog.h"
 #include "common/protocol.h"
@@ -29,6 +30,10 @@ void MarkFailed(const Source& source, absl::string_view cause,
                 SourceOutcome& outcome) {
   outcome.problems.push_back(MakeProblem(0, source.main_scope, "", cause));
   outcome.failed = true;
+}
+
+bool MakesSettings(const Source& source) {
+  return source.name == kSetsSource && source.open != nullptr;
 }
 
 // What was learnt of the device is kept if it has only been renamed or moved.
@@ -128,7 +133,9 @@ class DeviceWorker::Shared final : public DeviceReport,
     std::unique_lock lock(mutex_);
     stopping_ = true;
     changed_.notify_all();
-    if (!busy_) changed_.wait_until(lock, deadline, [&] { return !running_; });
+    // A read in flight may be only slow, and settings outlive the process.
+    if (busy_ && !absl::c_any_of(*sources_, MakesSettings)) return;
+    changed_.wait_until(lock, deadline, [&] { return !running_; });
   }
 
   // While `busy_`, only the thread changes `device_` and `readings_`, so it may

@@ -49,7 +49,8 @@ class DeviceWorker {
   void Finish(Deadline deadline, DeviceSnapshot& snapshot,
               std::vector<SourceOutcome>& outcomes);
 
-  // Lets the readers close what they hold. Waits only if no read is in flight.
+  // Lets the readers close what they hold. Waits for a read in flight only
+  // if counter sets may have settings to undo.
   void Stop(Deadline deadline);
 
  private:

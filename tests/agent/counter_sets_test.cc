@@ -119,6 +119,22 @@ TEST(Ledger, ClaimsOutliveTheProcessButNotTheBoot) {
   EXPECT_TRUE(std::filesystem::is_empty(dir.path()));
 }
 
+TEST(Ledger, ASecondAgentChangesNothingUntilTheFirstHasGone) {
+  const TempDir dir;
+  const Ledger::Key key = {.port = 1};
+  std::optional<Ledger> first(std::in_place, dir.path(), "boot");
+  ASSERT_OK(first->Put(key, {.auto_mask = 1}));
+  Ledger second(dir.path(), "boot");
+  const auto refused = IsError(absl::StatusCode::kUnavailable, "another agent");
+  EXPECT_THAT(second.Acquire(), refused);
+  EXPECT_THAT(second.Put(key, {}), refused);
+
+  ASSERT_OK(first->Put(key, {.auto_mask = 2}));
+  first.reset();
+  ASSERT_OK(second.Acquire());
+  EXPECT_EQ(second.Get(key).auto_mask, 2);
+}
+
 TEST(Ledger, WhatCannotBeRecordedIsNotClaimed) {
   const TempDir dir;
   Ledger ledger(dir.Path("missing"), "boot");

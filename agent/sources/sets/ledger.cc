@@ -9,6 +9,8 @@
 
 #include "agent/sources/sets/ledger.h"
 
+#include <sys/file.h>
+
 #include <cerrno>
 #include <cstdio>
 #include <fstream>
@@ -17,6 +19,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "agent/sources/os/files.h"
 #include "common/status_macros.h"
 
 namespace rdmascope {
@@ -60,8 +63,32 @@ void PrintClaims(const Ledger::Key& key, const Claims& claims,
 }  // namespace
 
 Ledger::Ledger(const std::string& state_dir, std::string boot_id)
-    : path_(state_dir.empty() ? "" : state_dir + "/device_settings"),
+    : folder_(state_dir),
+      path_(state_dir.empty() ? "" : state_dir + "/device_settings"),
       boot_id_(std::move(boot_id)) {
+  Load();
+}
+
+absl::Status Ledger::Acquire() {
+  const std::lock_guard lock(mutex_);
+  if (folder_.empty() || folder_lock_.valid()) return absl::OkStatus();
+  UniqueFd folder = OpenForReading(folder_);
+  if (!folder.valid() || flock(folder.get(), LOCK_EX | LOCK_NB) != 0) {
+    const int error = errno;
+    if (error != EWOULDBLOCK) {
+      return absl::ErrnoToStatus(error, "cannot record changes in " + folder_);
+    }
+    return absl::UnavailableError(
+        absl::StrCat("another agent is using --state_dir=", folder_,
+                     ", so this one leaves counter settings alone"));
+  }
+  folder_lock_ = std::move(folder);
+  Load();  // The last holder may have changed it.
+  return absl::OkStatus();
+}
+
+void Ledger::Load() {
+  claims_.clear();
   std::ifstream file(path_);
   std::string line;
   if (!std::getline(file, line) || line != boot_id_ || line.empty()) return;
@@ -83,6 +110,8 @@ Claims Ledger::Get(const Key& key) const {
 }
 
 absl::Status Ledger::Put(const Key& key, const Claims& claims) {
+  if (claims == Claims() && Get(key) == claims) return absl::OkStatus();
+  RETURN_IF_ERROR(Acquire());
   const std::lock_guard lock(mutex_);
   std::map<Key, Claims> next = claims_;
   next[key] = claims;

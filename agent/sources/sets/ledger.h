@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "agent/sources/os/unique_fd.h"
 
 namespace rdmascope {
 
@@ -38,22 +39,30 @@ class Ledger {
     auto operator<=>(const Key&) const = default;
   };
 
-  // Takes over what was left in `state_dir` in this boot. With no `state_dir`,
+  // Reads what was left in `state_dir` in this boot. With no `state_dir`,
   // nothing outlives the process.
   Ledger(const std::string& state_dir, std::string boot_id);
+
+  // Takes `state_dir` for as long as the ledger lasts. Until then, the claims
+  // may be a running agent's, and must not be undone. Unavailable while another
+  // ledger has it; NotFound if there is no such folder.
+  absl::Status Acquire();
 
   std::vector<Key> Keys() const;
   Claims Get(const Key& key) const;
 
-  // After an error, nothing has changed.
+  // Acquires the folder if need be. After an error, nothing has changed.
   absl::Status Put(const Key& key, const Claims& claims);
 
  private:
+  void Load();
   absl::Status Save(const std::map<Key, Claims>& claims) const;
 
+  const std::string folder_;
   const std::string path_;
   const std::string boot_id_;
   mutable std::mutex mutex_;
+  UniqueFd folder_lock_;
   std::map<Key, Claims> claims_;
 };
 

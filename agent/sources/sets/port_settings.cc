@@ -8,6 +8,9 @@
 namespace rdmascope {
 namespace {
 
+// How often to look for bindings to undo, as a dump can skip a counter.
+constexpr int kPasses = 3;
+
 absl::Status Explain(const absl::Status& status, absl::string_view action) {
   if (status.ok()) return status;
   return {status.code(),
@@ -99,9 +102,7 @@ absl::Status PortSettings::ReleaseAutoMode(uint32_t mask) {
   return Amend([](Claims& claims) { claims.auto_mask = 0; });
 }
 
-// Looks again afterwards, as a dump can skip a counter.
 absl::Status PortSettings::UnbindAutomatic() {
-  constexpr int kPasses = 3;
   for (int pass = 0; pass < kPasses; ++pass) {
     ASSIGN_OR_RETURN(auto counters, nldev_.DumpQpCounters(port()));
     std::erase_if(counters, [](const QpCounter& counter) {
@@ -166,15 +167,25 @@ absl::Status PortSettings::ReleaseBindings(const std::set<uint32_t>& keep) {
   auto unwanted = ledger_.Get(key_).bindings;
   for (const uint32_t qp : keep) unwanted.erase(qp);
   if (unwanted.empty()) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const auto counters, nldev_.DumpQpCounters(port()));
-  for (const auto& [qp, id] : unwanted) {
-    if (const QpCounter* counter = FindBinding(counters, qp, id)) {
+  // A binding that no dump shows has ended. One that the last shows may remain.
+  std::set<uint32_t> still_seen;
+  for (int pass = 0; pass < kPasses; ++pass) {
+    ASSIGN_OR_RETURN(const auto counters, nldev_.DumpQpCounters(port()));
+    still_seen.clear();
+    for (auto& [qp, id] : unwanted) {
+      const QpCounter* counter = FindBinding(counters, qp, id);
+      if (counter == nullptr) continue;
+      id = counter->id;
+      still_seen.insert(qp);
       RETURN_IF_ERROR(Unbind(qp, counter->id));
     }
   }
-  return Amend([&](Claims& claims) {
+  for (const uint32_t qp : still_seen) unwanted.erase(qp);
+  RETURN_IF_ERROR(Amend([&](Claims& claims) {
     for (const auto& [qp, id] : unwanted) claims.bindings.erase(qp);
-  });
+  }));
+  if (still_seen.empty()) return absl::OkStatus();
+  return absl::UnavailableError("some QPs may still be bound");
 }
 
 absl::StatusOr<bool> PortSettings::EnsureOptional(

@@ -67,6 +67,11 @@ class SetsReader : public DeviceReader {
   }
 
   void Read(const Tick& tick, DeviceReport& report) override {
+    // A missing folder holds no claims, and fails only the points that need it.
+    if (const absl::Status acquired = shared_->ledger->Acquire();
+        !acquired.ok() && !absl::IsNotFound(acquired)) {
+      return report.Fail(acquired.message());
+    }
     if (!node_guid_) Plan(report.device());
     for (const CounterSetConfig* set : sets_) {
       if (HasPort(report.device(), set->port)) continue;

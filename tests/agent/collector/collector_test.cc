@@ -5,12 +5,16 @@
 
 #include <atomic>
 #include <filesystem>
+#include <thread>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "absl/synchronization/notification.h"
+#include "absl/time/clock.h"
 #include "agent/collector/change_log.h"
+#include "agent/collector/device_worker.h"
 #include "agent/sources/registry.h"
+#include "agent/sources/sets/sets_source.h"
 #include "agent/sources/sysfs/attribute.h"
 #include "agent/sources/sysfs/sysfs_source.h"
 #include "tests/agent/collector/fake_host.h"
@@ -366,6 +370,31 @@ TEST_F(HungDevice, DoesNotHoldUpTheExitAndItsThreadEndsLater) {
 
   blockage_->released.Notify();
   EXPECT_TRUE(Eventually([&] { return blockage_.use_count() == 1; }));
+}
+
+TEST(DeviceWorker, ASlowDeviceHasUntilTheDeadlineToUndoItsSets) {
+  FakeHost host;
+  host.AddPort("hung");
+  const auto blockage = std::make_shared<Blockage>();
+  const auto sources = std::make_shared<std::vector<Source>>();
+  sources->emplace_back(BlockingSource(blockage)).name = kSetsSource;
+  const auto holders_without_reader = blockage.use_count();
+  DeviceWorker worker(sources, [] { return absl::ZeroDuration(); });
+  FoundDevice device;
+  device.address = {.name = "hung", .sysfs_path = host.Path("hung")};
+  worker.Start(device, {});
+  ASSERT_TRUE(Eventually([&] { return blockage->reads == 1; }));
+
+  const auto now = std::chrono::steady_clock::now();
+  worker.Stop(now + std::chrono::milliseconds(10));
+  EXPECT_GT(blockage.use_count(), holders_without_reader);
+
+  const std::jthread release([&] {
+    absl::SleepFor(absl::Milliseconds(50));
+    blockage->released.Notify();
+  });
+  worker.Stop(now + std::chrono::minutes(1));
+  EXPECT_EQ(blockage.use_count(), holders_without_reader);
 }
 
 }  // namespace
