@@ -6,6 +6,7 @@
 #include <linux/capability.h>
 #include <malloc.h>
 #include <sys/syscall.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include <array>
@@ -16,6 +17,7 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
@@ -130,7 +132,28 @@ bool HasSysAdmin() {
 
 }  // namespace
 
+// Before 6.1, the verifier WARNs of a raw_tp program, such as ah_verify, whose
+// map is not preallocated. That is a panic under panic_on_warn, so the kernel
+// cannot be probed for it.
+absl::Status CheckKernelRelease(absl::string_view release) {
+  constexpr std::pair kOldest = {6, 1};
+  const std::pair<absl::string_view, absl::string_view> numbers =
+      absl::StrSplit(
+          release.substr(0, release.find_first_not_of("0123456789.")), '.');
+  std::pair version = {0, 0};
+  if (absl::SimpleAtoi(numbers.first, &version.first) &&
+      absl::SimpleAtoi(numbers.second, &version.second) && version >= kOldest) {
+    return absl::OkStatus();
+  }
+  return absl::FailedPreconditionError(
+      absl::StrCat("tracing needs Linux ", kOldest.first, ".", kOldest.second,
+                   " or later, and this is ", release));
+}
+
 absl::Status CheckCanTrace() {
+  utsname system = {};
+  uname(&system);
+  RETURN_IF_ERROR(CheckKernelRelease(system.release));
   // CAP_BPF and CAP_PERFMON are not enough to open a module's BTF.
   if (!HasSysAdmin()) {
     return absl::PermissionDeniedError("tracing needs CAP_SYS_ADMIN");

@@ -20,6 +20,9 @@ namespace rdmascope {
 // Whether this process can trace at all. The error says what is missing.
 absl::Status CheckCanTrace();
 
+// The part of that which goes by the kernel's release, as `uname -r` gives it.
+absl::Status CheckKernelRelease(absl::string_view release);
+
 // Changes when one of the modules is loaded, unloaded or loaded again. Cheap.
 std::vector<uint64_t> ModuleStamps(const std::vector<std::string>& modules);
 

@@ -8,6 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "agent/sources/bpf/ah/ah_source.h"
 #include "agent/sources/bpf/ah/ah_tally.h"
+#include "agent/sources/bpf/bpf_object.h"
 #include "agent/sources/bpf/trace_sets.h"
 #include "agent/sources/os/files.h"
 #include "agent/sources/resources/cgroup_limits.h"
@@ -42,6 +43,30 @@ std::vector<std::string> Report(TraceSets& sets, int second) {
                                  absl::ToInt64Seconds(reading.start)));
   }
   return lines;
+}
+
+TEST(Tracing, RefusesKernelsWhoseVerifierWouldWarn) {
+  for (const char* good : {"6.1", "6.1.0-28-amd64", "6.12-rc1", "10.0.1+"}) {
+    EXPECT_TRUE(CheckKernelRelease(good).ok()) << good;
+  }
+  for (const char* bad : {"6.0.19", "5.15.0-91", "4.18.0.el8", "7", "x", ""}) {
+    EXPECT_THAT(CheckKernelRelease(bad),
+                IsError(absl::StatusCode::kFailedPrecondition, "Linux 6.1"))
+        << bad;
+  }
+}
+
+TEST(TraceSets, DevicesLackACounterThatOnlyTheWholeHostHas) {
+  TraceSets sets("scope", {"a", "b", "c"}, Seconds(5));
+  sets.OnlyForWholeHost("b");
+  sets.Add({.tenant = "host"}, {{1, 2, 3}});
+  sets.Add({1, "device"}, {{4, 0, 6}});
+  HostFindings findings;
+  sets.Report(Seconds(6), findings);
+  ASSERT_EQ(findings.readings.size(), 2);
+  EXPECT_EQ(Brief(findings.readings[0].second), "host//=1,2,3");
+  EXPECT_EQ(Brief(findings.readings[1].second), "device//=4,6");
+  EXPECT_THAT(*findings.readings[1].second.names, ElementsAre("a", "c"));
 }
 
 TEST(TraceSets, ASetCountsFromTheReportBeforeItAndEndsWhenIdle) {

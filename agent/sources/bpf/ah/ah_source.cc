@@ -51,7 +51,7 @@ class AhReader : public HostReader {
       return absl::FailedPreconditionError(
           "counting AHs exactly needs the host's pid namespace");
     }
-    LockPins(findings);
+    LockPins();
     std::set<uint32_t> efa_devices = EfaDevices(tick);
     const AhProbes::Plan plan = {
         .capacity = options_.capacity,
@@ -64,6 +64,14 @@ class AhReader : public HostReader {
     if (outdated) {
       RETURN_IF_ERROR(starting_.Try(tick.monotonic_time,
                                     [&] { return Start(plan, tick); }));
+    }
+    if (!pinning_.ok()) {
+      findings.AddProblem(
+          std::nullopt, scope::kTracing, "",
+          absl::StrCat("nothing is pinned, so AHs' ages and calls will not "
+                       "outlast this agent: ",
+                       pinning_.message()),
+          /*recovered=*/true);
     }
     if (!probes_->sees_efa()) {
       for (const uint32_t device : std::exchange(efa_devices, {})) {
@@ -110,25 +118,33 @@ class AhReader : public HostReader {
 
  private:
   // Tracing works without pins too, and takes them over when they become free.
-  void LockPins(HostFindings& findings) {
-    if (pins_ || options_.pin_dir.empty()) return;
+  void LockPins() {
+    if (pins_ || gave_up_pins_ || options_.pin_dir.empty()) return;
     absl::StatusOr<Pins> pins = Pins::Lock(PinFolder(options_.pin_dir));
-    if (pins.ok()) {
-      pins_ = *std::move(pins);
-      return;
-    }
-    findings.AddProblem(
-        std::nullopt, scope::kTracing, "",
-        absl::StrCat("nothing is pinned, so AHs' ages and calls will not "
-                     "outlast this agent: ",
-                     pins.status().message()),
-        /*recovered=*/true);
+    pinning_ = pins.status();
+    if (pins.ok()) pins_ = *std::move(pins);
+  }
+
+  // Gives up the pins if the programs start only without them.
+  absl::StatusOr<AhProbes> StartProbes(AhProbes::Plan plan,
+                                       const HostTick& tick) {
+    const AhProbes* previous = probes_ ? &*probes_ : nullptr;
+    absl::StatusOr<AhProbes> first =
+        AhProbes::Start(plan, pins_ ? &*pins_ : nullptr, previous, tick.now);
+    if (first.ok() || !pins_) return first;
+    plan.pinned = false;
+    absl::StatusOr<AhProbes> unpinned =
+        AhProbes::Start(plan, nullptr, previous, tick.now);
+    if (!unpinned.ok()) return first;
+    pins_->RemoveAllBut({}).IgnoreError();
+    pins_.reset();
+    gave_up_pins_ = true;
+    pinning_ = first.status();
+    return unpinned;
   }
 
   absl::Status Start(const AhProbes::Plan& plan, const HostTick& tick) {
-    absl::StatusOr<AhProbes> probes =
-        AhProbes::Start(plan, pins_ ? &*pins_ : nullptr,
-                        probes_ ? &*probes_ : nullptr, tick.now);
+    absl::StatusOr<AhProbes> probes = StartProbes(plan, tick);
     // The old programs would be wrong for the plan, and hold their modules.
     probes_.reset();
     if (!probes.ok()) {
@@ -146,6 +162,9 @@ class AhReader : public HostReader {
   OwnerLookup look_up_;
   bool once_;
   std::optional<Pins> pins_;
+  // Why nothing is pinned, if something should be.
+  absl::Status pinning_;
+  bool gave_up_pins_ = false;
   Backoff starting_;
   std::optional<AhProbes> probes_;
   std::optional<AhCalls> calls_;
