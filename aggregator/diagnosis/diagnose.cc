@@ -1,6 +1,7 @@
 #include "aggregator/diagnosis/diagnose.h"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 #include <map>
 #include <utility>
@@ -26,6 +27,14 @@ constexpr size_t kMaxIncidents = 20;
 
 // How long after its onset a fault may take to open an incident.
 constexpr int64_t kOpensWithinMs = 5 * 60'000;
+
+// Signals of which a single event can end a job, and what each counts.
+constexpr std::pair<absl::string_view, absl::string_view> kGraveSigns[] = {
+    {"link_downs", "A link went down"},
+    {"port_down_events", "A port stopped being active"},
+    {"device_fatal_events", "A device failed"},
+    {"fatal_errors", "A device had a fatal error"},
+    {"retries_exceeded", "A queue pair ran out of retries"}};
 
 UnixMs MsOf(const google::protobuf::Timestamp& time) {
   return absl::ToUnixMillis(FromProto(time));
@@ -189,6 +198,30 @@ void AddBlindSpots(const v1::Coverage& coverage,
   for (const std::string& warning : coverage.warnings()) say(warning);
 }
 
+// For when no incident accounts for them. They go first, as the summary quotes
+// the first blind spot.
+void AddGraveSigns(v1::DiagnoseResponse& response) {
+  auto& spots = *response.mutable_blind_spots();
+  const int others = spots.size();
+  for (const auto& [signal, what] : kGraveSigns) {
+    for (const v1::Check& check : response.checks()) {
+      if (check.signal() != signal || check.total() == 0) continue;
+      spots.Add(absl::StrCat(
+          what, " on ", check.peak_host(), " ", check.peak_device(), " by ",
+          FormatUnixMs(MsOf(check.peak_time())), " (",
+          Count(std::llround(check.total()), "time"),
+          " on all the ports in question): too little for an incident, but "
+          "enough to end a job."));
+    }
+  }
+  std::rotate(spots.begin(), spots.begin() + others, spots.end());
+}
+
+// " and 2 other hosts", after the first of `hosts`.
+std::string AndOthers(size_t hosts) {
+  return hosts > 1 ? " and " + Count(hosts - 1, "other host") : "";
+}
+
 // `unlogged`: its incidents are not from the log. `fresh`: the window ends now.
 void PassVerdict(uint64_t ports, bool unlogged, bool fresh,
                  v1::DiagnoseResponse& response) {
@@ -257,12 +290,17 @@ absl::StatusOr<v1::DiagnoseResponse> Diagnose(
   Subject subject(filter);
   PortChecks checks;
   std::vector<std::string> unseen_hosts;
+  // By the time of their first report, the latest first.
+  std::multimap<UnixMs, std::string, std::greater<>> late_hosts;
   Needs needs{.counter = checks.Required().counter};
   needs.Include({.counter = DeviceUsers::Required().counter});
   FleetScan scan(context, filter, window);
   RETURN_IF_ERROR(scan.Run(needs, [&](const HostView& view) {
     ASSIGN_OR_RETURN(Footprint footprint, Footprint::Of(context, view));
     if (footprint.may_be_more) unseen_hosts.push_back(view.host().name());
+    if (footprint.unobserved_until) {
+      late_hosts.emplace(*footprint.unobserved_until, view.host().name());
+    }
     if (!footprint.devices.empty()) {
       RETURN_IF_ERROR(checks.Add(view, footprint, coverage));
       subject.Add(view, std::move(footprint));
@@ -289,13 +327,19 @@ absl::StatusOr<v1::DiagnoseResponse> Diagnose(
     response.add_blind_spots(
         "No port that matches the filter was seen in use in this window.");
   }
+  if (!late_hosts.empty()) {
+    const auto& [first_report, host] = *late_hosts.begin();
+    response.add_blind_spots(
+        absl::StrCat(host, AndOthers(late_hosts.size()),
+                     " ran unobserved before reporting for the first time: ask "
+                     "about the time from ",
+                     FormatUnixMs(first_report), "."));
+  }
   if (!unseen_hosts.empty()) {
-    response.add_blind_spots(absl::StrCat(
-        "They may also have been on ", unseen_hosts[0],
-        unseen_hosts.size() > 1
-            ? " and " + Count(unseen_hosts.size() - 1, "other host")
-            : "",
-        ", whose users could not always be seen."));
+    response.add_blind_spots(
+        absl::StrCat("They may also have been on ", unseen_hosts[0],
+                     AndOthers(unseen_hosts.size()),
+                     ", whose users could not always be seen."));
   }
   if (!detection.disabled_kinds.empty()) {
     response.add_blind_spots(
@@ -313,6 +357,7 @@ absl::StatusOr<v1::DiagnoseResponse> Diagnose(
     RETURN_IF_ERROR(
         AddBacktested(context, detection, subject, judged, response));
   }
+  if (response.incidents().empty()) AddGraveSigns(response);
   PassVerdict(checks.ports(), unlogged, now - window.end < kOpensWithinMs,
               response);
   return response;

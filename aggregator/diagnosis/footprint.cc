@@ -11,6 +11,9 @@
 namespace rdmascope {
 namespace {
 
+// How long after its boot a new host may take to start its agent.
+constexpr int64_t kStartsWithinMs = 10 * 60'000;
+
 // For each stretch, until when its last batch is the latest word of the host.
 std::vector<UnixMs> LastWordUntil(const HostView& view) {
   const std::vector<const Presence*>& stretches = view.stretches();
@@ -110,6 +113,22 @@ absl::StatusOr<Footprint> AtLastReport(const QueryContext& context,
   return footprint;
 }
 
+// Whether the host ran for some of the window before its first report ever.
+absl::StatusOr<bool> RanUnobserved(const HostView& view) {
+  const UnixMs first = view.history().life.whole.time.first;
+  if (first - view.window().start <= view.inventory().max_gap_ms())
+    return false;
+  for (const Series& series : view.series()) {
+    ASSIGN_OR_RETURN(
+        const std::vector<Sample> samples,
+        series.Read({first, first + view.inventory().max_gap_ms()}));
+    if (samples.empty()) continue;
+    const UnixMs boot = samples[0].time - samples[0].monotonic_us / 1000;
+    return boot < view.window().start || first - boot > kStartsWithinMs;
+  }
+  return true;
+}
+
 }  // namespace
 
 absl::StatusOr<Footprint> Footprint::Of(const QueryContext& context,
@@ -124,6 +143,14 @@ absl::StatusOr<Footprint> Footprint::Of(const QueryContext& context,
   footprint.may_be_more |= FiltersOwners(view.filter()) &&
                            view.inventory().devices.empty() &&
                            !Watch(view, "", scope::kStatus).blind().empty();
+  // A use that the first report shows is taken to begin an interval before it.
+  if (const UnixMs first = view.history().life.whole.time.first;
+      !footprint.devices.empty() &&
+      (!FiltersOwners(view.filter()) ||
+       footprint.Span().start < first - IntervalMs(view.host()) / 2)) {
+    ASSIGN_OR_RETURN(const bool unobserved, RanUnobserved(view));
+    if (unobserved) footprint.unobserved_until = first;
+  }
   if (!unheard_at_first) return footprint;
   if (!FiltersOwners(view.filter())) {
     for (const auto& device : view.inventory().devices) {

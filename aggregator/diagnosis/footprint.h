@@ -4,6 +4,7 @@
 #define RDMASCOPE_AGGREGATOR_DIAGNOSIS_FOOTPRINT_H_
 
 #include <map>
+#include <optional>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -33,6 +34,9 @@ struct Footprint {
   std::multimap<std::string, std::string> ids;
   // At times, nobody could see who was there.
   bool may_be_more = false;
+  // The host's first report ever, if they were there by then and it had been
+  // running unobserved within the window.
+  std::optional<UnixMs> unobserved_until;
 };
 
 }  // namespace rdmascope

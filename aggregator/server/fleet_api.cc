@@ -1,5 +1,6 @@
 #include "aggregator/server/fleet_api.h"
 
+#include <memory>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
@@ -11,6 +12,7 @@
 #include "aggregator/query/trace_summary.h"
 #include "aggregator/server/incident_queries.h"
 #include "aggregator/server/monitor.h"
+#include "aggregator/server/turnstile.h"
 #include "common/proto_time.h"
 
 namespace rdmascope {
@@ -65,14 +67,25 @@ FleetApi::FleetApi(const Store& store, Monitor& monitor,
   Add(GetIncident);
 
   Notifier& notifier = monitor.notifier();
-  Add<v1::DiagnoseRequest>([&](const auto& context, const auto& request) {
-    return Diagnose(
-        context, Detection::By(monitor.sentinel().rules(), context.incidents),
-        request);
+  // A backtest holds the detectors' state for the whole fleet.
+  const auto backtests = std::make_shared<Turnstile>();
+  Add<v1::DiagnoseRequest>([&monitor, backtests](
+                               const IncidentContext& context,
+                               const v1::DiagnoseRequest& request) {
+    Detection detection =
+        Detection::By(monitor.sentinel().rules(), context.incidents);
+    detection.backtest = [&, backtest = detection.backtest](
+                             const QueryContext& of, Window window) {
+      return backtests->Run(of.cancelled, [&] { return backtest(of, window); });
+    };
+    return Diagnose(context, detection, request);
   });
-  Add<v1::BacktestRulesRequest>([](const auto& context, const auto& request) {
-    return BacktestRules(context, request, Config::OwnKeys());
-  });
+  Add<v1::BacktestRulesRequest>(
+      [backtests](const auto& context, const auto& request) {
+        return backtests->Run(context.cancelled, [&] {
+          return BacktestRules(context, request, Config::OwnKeys());
+        });
+      });
   Add<v1::CreateSilenceRequest>([&](const auto& context, const auto& request) {
     return notifier.silences().Create(request, context.kinds, context.now);
   });

@@ -13,12 +13,13 @@ using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 
-// Two RoCE hosts. The job "train" is on a, and "serve" on b.
+// Two new RoCE hosts. The job "train" is on a, and "serve" on b.
 class DiagnoseTest : public testing::Test {
  protected:
   DiagnoseTest() {
     for (TestHost* host : {&a_, &b_}) {
       host->device().mutable_ports(0)->set_link_layer("Ethernet");
+      host->Reboot(-60);
     }
   }
 
@@ -182,6 +183,35 @@ TEST_F(DiagnoseTest, WhatAPortCannotShowIsABlindSpot) {
   ExpectUnknown(Ask("filter { hosts: 'a' }"), "1 counter stuck");
   EXPECT_THAT(Ask("filter { hosts: 'b' }").blind_spots(),
               ElementsAre("PFC pausing was not observed on b dev0 port 1."));
+}
+
+TEST_F(DiagnoseTest, AGraveEventTooBriefForAnIncidentIsNoGroundForNo) {
+  Run(b_, "serve", 0, 1200);
+  for (uint64_t t = 0; t <= 1200; t += 10) {
+    std::vector<TestSet> sets = Healthy(t);
+    sets[0].counters["req_transport_retries_exceeded"] = t >= 900 ? 2 : 0;
+    sets.push_back({{{"link_downed", t >= 300 ? 1 : 0}}, "counters"});
+    fleet_.Send(a_.Tick(t, sets, {{"red", {{"qp", 4}}, 1, "train"}}));
+  }
+  ExpectUnknown(AskOf("train", Between(0, 600)), "A link went down on a dev0");
+  ExpectUnknown(AskOf("train", Between(600, 1200)), "ran out of retries");
+  EXPECT_EQ(AskOf("train", Between(400, 800)).verdict(), v1::VERDICT_NO);
+  EXPECT_EQ(AskOf("serve").verdict(), v1::VERDICT_NO);
+}
+
+TEST_F(DiagnoseTest, TimeBeforeARunningHostFirstReportedIsABlindSpot) {
+  b_.Reboot(550);
+  Run(a_, "train", 600, 600);
+  Run(a_, "later", 610, 1200);
+  Run(b_, "serve", 600, 1200);
+  for (const std::string& window : {Between(0, 1200), Between(-900, 1200)}) {
+    SCOPED_TRACE(window);
+    ExpectUnknown(Ask(window), "a ran unobserved");
+    ExpectUnknown(AskOf("train", window), "a ran unobserved");
+    EXPECT_EQ(AskOf("later", window).verdict(), v1::VERDICT_NO);
+    EXPECT_EQ(AskOf("serve", window).verdict(), v1::VERDICT_NO);
+  }
+  EXPECT_EQ(Ask(Between(600, 1200)).verdict(), v1::VERDICT_NO);
 }
 
 TEST_F(DiagnoseTest, WhoWasNeverSeenIsUnknown) {

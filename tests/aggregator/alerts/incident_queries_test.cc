@@ -4,6 +4,7 @@
 #include "aggregator/alerts/silences.h"
 #include "aggregator/incidents/incident.h"
 #include "aggregator/incidents/incident_log.h"
+#include "aggregator/server/turnstile.h"
 #include "aggregator/store/store.h"
 #include "tests/aggregator/alerts/test_incidents.h"
 #include "tests/support/temp_dir.h"
@@ -165,6 +166,18 @@ TEST_F(IncidentQueriesTest, AnotherAggregatorsTokenIsRefused) {
     Watch(1);
     EXPECT_THAT(watch_status_, IsError(kInvalid, "resume_token: "));
   }
+}
+
+TEST(TurnstileTest, ASecondCallWaitsUntilItIsCancelled) {
+  Turnstile turnstile;
+  const auto work = [] { return absl::OkStatus(); };
+  int polls = 0;
+  const absl::Status second = turnstile.Run(nullptr, [&] {
+    return turnstile.Run([&] { return ++polls == 2; }, work);
+  });
+  EXPECT_TRUE(absl::IsCancelled(second));
+  EXPECT_EQ(polls, 2);
+  ASSERT_OK(turnstile.Run(nullptr, work));
 }
 
 }  // namespace
