@@ -187,6 +187,12 @@ absl::StatusOr<Receivers> Make(const HookSettings& settings) {
       return settings.entry["url"].Mistake(
           "an Alertmanager's URL cannot have a \"?\" part");
     }
+    // The path is shown in the receiver's name, so it may hold no password.
+    if (url.path.find('@') != std::string::npos) {
+      return settings.entry["url"].Mistake(
+          "an Alertmanager's URL cannot have \"@\" in its path; in a password, "
+          "write \"/\" as %2F");
+    }
     receivers.push_back(
         std::make_shared<Alertmanager>(url, settings.timeout, resend, labels));
   }

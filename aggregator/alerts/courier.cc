@@ -55,13 +55,19 @@ v1::HookStatus Courier::Status() const {
   return status;
 }
 
+absl::Status Courier::removal_failure() const {
+  const std::lock_guard lock(mutex_);
+  return removal_failure_;
+}
+
 void Courier::Run(const std::stop_token& stop) {
   stop_ = stop;
   milliseconds backoff = kFirstBackoff;
   while (!stop.stop_requested()) {
     const Steady::time_point start = Steady::now();
     failed_in_round_ = false;
-    bool done = DeliverOutbox();
+    bool done = RemoveSettled();
+    done &= DeliverOutbox();
     done &= Resend();
     done &= Beat();
 
@@ -89,43 +95,63 @@ bool Courier::DeliverOutbox() {
   while (held.size() < kMaxFailuresInRound && !stop_.stop_requested()) {
     const auto next = outbox_.Next(destination_.name, position);
     if (!next.ok()) return Fail(next.status().message());
-    if (!*next) return held.empty();
+    if (!*next) return held.empty() && settled_.empty();
     const Outbox::Item& item = **next;
     position = item.position;
-    if (held.contains(item.notification.dedup_key())) continue;
+    if (settled_.contains(position) ||
+        held.contains(item.notification.dedup_key())) {
+      continue;
+    }
 
     const Outcome outcome = Send({&item.notification, 1});
     if (outcome.result == Outcome::kUnavailable) return false;
     if (outcome.result == Outcome::kFailed) {
       held.insert(item.notification.dedup_key());
-    } else if (const absl::Status status = Settle(item, outcome);
-               !status.ok()) {
-      return Fail(status.message());
+    } else {
+      Settle(item, outcome);
+      RemoveSettled();
     }
   }
   return false;
 }
 
-absl::Status Courier::Settle(const Outbox::Item& item, const Outcome& outcome) {
+void Courier::Settle(const Outbox::Item& item, const Outcome& outcome) {
   const v1::Notification& notification = item.notification;
   lately_cleared_.erase(notification.dedup_key());
+  std::optional<std::string>& refusal = settled_[item.position];
   if (outcome.result == Outcome::kRefused) {
-    const std::string reason = absl::StrCat(
+    refusal = absl::StrCat(
         v1::NotificationEvent_Name(notification.event()), " of incident ",
         Quoted(notification.incident().id()), ": ", outcome.error);
     spdlog::error("hook {} refused for good {}", Quoted(destination_.name),
-                  reason);
-    return outbox_.Remove(
-        destination_.name, item.position,
-        Outbox::Refusals{
-            outbox_.AccountOf(destination_.name).refusals.count + 1,
-            sources_.clock(), reason});
-  }
-  if (!IsOpen(notification.incident()) &&
-      destination_.receiver->resend_interval()) {
+                  *refusal);
+  } else if (!IsOpen(notification.incident()) &&
+             destination_.receiver->resend_interval()) {
     lately_cleared_[notification.dedup_key()] = {Steady::now(), notification};
   }
-  return outbox_.Remove(destination_.name, item.position);
+}
+
+// In order, or a restart could repeat an opening without its clearing.
+bool Courier::RemoveSettled() {
+  absl::Status status;
+  while (status.ok() && !settled_.empty()) {
+    const auto& [position, refusal] = *settled_.begin();
+    std::optional<Outbox::Refusals> refusals;
+    if (refusal) {
+      refusals = Outbox::Refusals{
+          outbox_.AccountOf(destination_.name).refusals.count + 1,
+          sources_.clock(), *refusal};
+    }
+    status = outbox_.Remove(destination_.name, position, refusals);
+    if (status.ok()) settled_.erase(settled_.begin());
+  }
+  {
+    const std::lock_guard lock(mutex_);
+    if (status_.error() == removal_failure_.message() && status.ok())
+      status_.clear_error();
+    removal_failure_ = status;
+  }
+  return status.ok() || Fail(status.message());
 }
 
 bool Courier::Resend() {

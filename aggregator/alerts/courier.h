@@ -44,6 +44,8 @@ class Courier {
   void RequestStop() { thread_.request_stop(); }
 
   v1::HookStatus Status() const;
+  // Why what was delivered is still in the outbox, if any is.
+  absl::Status removal_failure() const;
 
  private:
   // Waits go by this, as the wall clock may step.
@@ -52,10 +54,12 @@ class Courier {
   void Run(const std::stop_token& stop);
   // These return false if something must be tried again.
   bool DeliverOutbox();
+  bool RemoveSettled();
   bool Resend();
   bool Beat();
 
-  absl::Status Settle(const Outbox::Item& item, const Outcome& outcome);
+  // Notes that an item was accepted, or refused for good.
+  void Settle(const Outbox::Item& item, const Outcome& outcome);
   Outcome Send(std::span<const v1::Notification> notifications);
   // Notes the error, logs it unless the last attempt failed too, and is false.
   bool Fail(absl::string_view error);
@@ -68,6 +72,7 @@ class Courier {
   bool woken_ = false;
   std::optional<Destination> next_destination_;
   v1::HookStatus status_;
+  absl::Status removal_failure_;
 
   // Only the thread uses these.
   Destination destination_;
@@ -76,6 +81,9 @@ class Courier {
   bool failed_in_round_ = false;
   Steady::time_point resend_due_;
   Steady::time_point beat_due_;
+  // By position: what is settled but still in the outbox, with the reason if it
+  // was refused.
+  std::map<uint64_t, std::optional<std::string>> settled_;
   // By dedup_key, with when each was accepted.
   std::map<std::string, std::pair<Steady::time_point, v1::Notification>>
       lately_cleared_;

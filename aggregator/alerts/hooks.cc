@@ -10,6 +10,7 @@
 #include "aggregator/incidents/incident.h"
 #include "common/status_macros.h"
 #include "common/text.h"
+#include "re2/re2.h"
 
 namespace rdmascope {
 namespace {
@@ -77,6 +78,13 @@ absl::Status AddUrls(absl::string_view text, absl::string_view separators,
                      std::vector<Url>& urls) {
   for (const absl::string_view part :
        absl::StrSplit(text, absl::ByAnyChar(separators))) {
+    // The second URL would pass for the path of the first.
+    if (RE2::PartialMatch(std::string(absl::StripAsciiWhitespace(part)),
+                          R"((?i)^[^?]*[,;\s]https?://)")) {
+      return absl::InvalidArgumentError(
+          "several URLs are written as one; in a config file, list them as "
+          "[URL, URL], or a line each in url_file");
+    }
     ASSIGN_OR_RETURN(Url url,
                      Url::Parse(std::string(absl::StripAsciiWhitespace(part))));
     urls.push_back(std::move(url));
@@ -184,9 +192,17 @@ absl::Status AddFlagHook(const std::string& flag, const std::string& cell,
 }  // namespace
 
 bool Route::Takes(const v1::Incident& incident) const {
+  const auto wanted = [&](const std::string& kind) {
+    return (kinds.empty() || std::ranges::count(kinds, kind) > 0) &&
+           std::ranges::count(except_kinds, kind) == 0;
+  };
+  // A cause that shows late joins an incident of another kind.
+  const auto is_wanted_source = [&](const v1::Finding& finding) {
+    return finding.role() == v1::FINDING_ROLE_SOURCE && wanted(finding.kind());
+  };
   return incidents && incident.severity() >= min_severity &&
-         (kinds.empty() || std::ranges::count(kinds, incident.kind()) > 0) &&
-         std::ranges::count(except_kinds, incident.kind()) == 0 &&
+         (wanted(incident.kind()) ||
+          std::ranges::any_of(incident.findings(), is_wanted_source)) &&
          Matches(incident, filter);
 }
 

@@ -5,6 +5,7 @@
 #include <string>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "aggregator/incidents/incident.h"
 #include "aggregator/query/request.h"
@@ -14,7 +15,8 @@
 namespace rdmascope {
 namespace {
 
-using Values = std::vector<absl::string_view>;
+using Names = std::vector<absl::string_view>;
+using Values = std::vector<std::string>;
 using ValuesOf = std::function<Values(const v1::Incident&)>;
 
 template <typename... Lists>
@@ -24,17 +26,49 @@ Values Joined(const Lists&... lists) {
   return values;
 }
 
+// A cause that shows late joins an incident of another kind. It counts unless
+// it is milder than what that kind found.
+Values Kinds(const v1::Incident& incident) {
+  v1::Severity own = v1::SEVERITY_UNSPECIFIED;
+  for (const v1::Finding& finding : incident.findings()) {
+    if (finding.kind() == incident.kind()) {
+      own = std::max(own, finding.severity());
+    }
+  }
+  Values kinds = {incident.kind()};
+  for (const v1::Finding& finding : incident.findings()) {
+    if (finding.role() == v1::FINDING_ROLE_SOURCE &&
+        finding.severity() >= own && finding.kind() != incident.kind()) {
+      kinds.push_back(finding.kind());
+    }
+  }
+  return kinds;
+}
+
+// An incident keeps the scope of its first host as it spreads.
+Values Scopes(const v1::Incident& incident) {
+  Values scopes = {incident.scope()};
+  if (absl::StartsWith(incident.scope(), "host/") &&
+      incident.hosts_size() > 1) {
+    for (const std::string& host : incident.hosts()) {
+      scopes.push_back("host/" + host);
+    }
+  }
+  return scopes;
+}
+
 absl::StatusOr<ValuesOf> Field(const std::string& name) {
   using I = const v1::Incident&;
   const std::pair<absl::string_view, ValuesOf> fields[] = {
-      {"kind", [](I i) { return Values{i.kind()}; }},
-      {"severity", [](I i) { return Values{SeverityName(i.severity())}; }},
-      {"scope", [](I i) { return Values{i.scope()}; }},
+      {"kind", Kinds},
+      {"severity",
+       [](I i) { return Values{std::string(SeverityName(i.severity()))}; }},
+      {"scope", Scopes},
       {"host", [](I i) { return Joined(i.hosts()); }},
       {"tenant", [](I i) { return Joined(i.source_tenants(), i.tenants()); }},
       {"source_tenant", [](I i) { return Joined(i.source_tenants()); }},
       {"job", [](I i) { return Joined(i.jobs()); }}};
-  Values valid;
+  Names valid;
   for (const auto& field : fields) {
     if (field.first == name) return field.second;
     valid.push_back(field.first);
@@ -54,9 +88,11 @@ absl::StatusOr<ValuesOf> Field(const std::string& name) {
 // A mistyped value would silence nothing, and say nothing.
 absl::Status CheckExactValue(const v1::Matcher& matcher,
                              const std::vector<std::string>* kinds) {
-  Values valid;
+  Names valid;
   if (matcher.name() == "severity") valid = SeverityNames();
-  if (matcher.name() == "kind" && kinds != nullptr) valid = Joined(*kinds);
+  if (matcher.name() == "kind" && kinds != nullptr) {
+    valid.assign(kinds->begin(), kinds->end());
+  }
   if (valid.empty() ||
       std::ranges::count(valid, absl::string_view(matcher.value())) > 0) {
     return absl::OkStatus();
@@ -84,8 +120,8 @@ absl::StatusOr<IncidentTest> Compile(const v1::Matcher& matcher,
           pattern = std::move(pattern)](const v1::Incident& incident) {
     const Values values = values_of(incident);
     return !values.empty() &&
-           std::ranges::all_of(values, [&](absl::string_view value) {
-             return RE2::FullMatch({value.data(), value.size()}, *pattern);
+           std::ranges::all_of(values, [&](const std::string& value) {
+             return RE2::FullMatch(value, *pattern);
            });
   };
 }

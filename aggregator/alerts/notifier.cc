@@ -15,7 +15,7 @@
 namespace rdmascope {
 namespace {
 
-constexpr char kFormatVersion[] = "1";
+constexpr char kFormatVersion[] = "2";
 constexpr absl::Duration kWarnOfRefusalFor = absl::Hours(24);
 
 void StopTogether(std::map<std::string, std::unique_ptr<Courier>> couriers) {
@@ -96,12 +96,16 @@ absl::StatusOr<std::vector<v1::Notification>> Notifier::Due(
   for (const IncidentLog::Entry& entry : open) {
     const v1::Incident& incident = *entry.incident;
     const auto known = told.extract(incident.id());
-    const bool is_news = known ? incident.severity() > known.mapped().severity()
-                               : destination.route.Takes(incident);
+    const bool is_news =
+        known ? incident.severity() > known.mapped().incident().severity()
+              : destination.route.Takes(incident);
     if (is_news && silences_.Covering(incident, now).empty()) {
+      // The cell is part of an alert's identity, so it keeps its first.
+      const std::string& cell =
+          known ? known.mapped().cell() : destination.cell;
       firing.push_back(MakeNotification(known ? v1::NOTIFICATION_EVENT_ESCALATED
                                               : v1::NOTIFICATION_EVENT_OPENED,
-                                        incident, destination.cell, now));
+                                        incident, cell, now));
     }
   }
 
@@ -110,7 +114,7 @@ absl::StatusOr<std::vector<v1::Notification>> Notifier::Due(
   for (const auto& [id, known] : told) {
     absl::StatusOr<v1::Incident> cleared = incidents_.Get(id);
     if (absl::IsNotFound(cleared.status())) {
-      cleared = known;
+      cleared = known.incident();
       cleared->set_state(v1::INCIDENT_STATE_CLEARED);
       cleared->set_summary("The aggregator no longer has this incident.");
       *cleared->mutable_open_time() = ToProto(now);
@@ -118,7 +122,7 @@ absl::StatusOr<std::vector<v1::Notification>> Notifier::Due(
     }
     RETURN_IF_ERROR(cleared.status());
     due.push_back(MakeNotification(v1::NOTIFICATION_EVENT_CLEARED, *cleared,
-                                   destination.cell, now));
+                                   known.cell(), now));
   }
   due.insert(due.end(), firing.begin(), firing.end());
   return due;
@@ -130,11 +134,12 @@ std::vector<v1::Notification> Notifier::Firing(
   const auto told = outbox_.AccountOf(destination.name).told;
   std::vector<v1::Notification> firing;
   for (const IncidentLog::Entry& entry : incidents_.OpenIncidents()) {
-    if (!told.contains(entry.incident->id())) continue;
+    const auto known = told.find(entry.incident->id());
+    if (known == told.end()) continue;
     v1::Incident incident = *entry.incident;
     silences_.Mark(incident, now);
     firing.push_back(MakeNotification(v1::NOTIFICATION_EVENT_OPENED, incident,
-                                      destination.cell, now));
+                                      known->second.cell(), now));
   }
   return firing;
 }
@@ -179,6 +184,15 @@ std::vector<v1::HookStatus> Notifier::HookStatuses() const {
         Rfc3339(since + kKeepRemoved));
   }
   return statuses;
+}
+
+absl::Status Notifier::RemovalFailure() const {
+  const std::lock_guard lock(mutex_);
+  absl::Status failure;
+  for (const auto& [name, courier] : couriers_) {
+    failure.Update(courier->removal_failure());
+  }
+  return failure;
 }
 
 std::vector<std::string> Notifier::Warnings() const {

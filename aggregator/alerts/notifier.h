@@ -49,6 +49,8 @@ class Notifier {
   std::vector<v1::HookStatus> HookStatuses() const;
   // Notifications that were lost to a refusal within the last day.
   std::vector<std::string> Warnings() const;
+  // Why what was delivered cannot be taken out of an outbox, if it cannot.
+  absl::Status RemovalFailure() const;
 
  private:
   Notifier(std::unique_ptr<Database> database, const IncidentLog& incidents,

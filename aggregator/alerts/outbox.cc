@@ -91,12 +91,14 @@ absl::Status Outbox::Add(const std::string& destination,
     const v1::Incident& incident = notification.incident();
     const std::string told = Key(destination, kTold, incident.id());
     if (IsOpen(incident)) {
-      v1::Incident& known = account.told[incident.id()];
+      v1::Notification& last = account.told[incident.id()];
+      last.set_cell(notification.cell());
+      v1::Incident& known = *last.mutable_incident();
       known.set_id(incident.id());
       known.set_kind(incident.kind());
       known.set_scope(incident.scope());
       known.set_severity(incident.severity());
-      changes.Put(told, known.SerializeAsString());
+      changes.Put(told, last.SerializeAsString());
     } else {
       changes.Delete(told);
       account.told.erase(incident.id());

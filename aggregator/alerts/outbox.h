@@ -30,8 +30,9 @@ class Outbox {
 
   // What is in memory of one destination.
   struct Account {
-    // By id: the id, kind, scope and severity last queued.
-    std::map<std::string, v1::Incident> told;
+    // By id: the cell, and the incident's id, kind, scope and severity, as
+    // last queued.
+    std::map<std::string, v1::Notification> told;
     uint64_t pending = 0;
     Refusals refusals;
   };

@@ -93,7 +93,11 @@ absl::StatusOr<v1::Silence> MakeSilence(const v1::CreateSilenceRequest& request,
 
 bool IsRepeat(const v1::CreateSilenceRequest& request,
               const v1::Silence& silence) {
-  return request.comment() == silence.comment() &&
+  v1::Silence asked;
+  return SetTimes(request, FromProto(silence.create_time()), asked).ok() &&
+         FromProto(asked.start_time()) == FromProto(silence.start_time()) &&
+         FromProto(asked.end_time()) == FromProto(silence.end_time()) &&
+         request.comment() == silence.comment() &&
          request.author() == silence.author() &&
          std::ranges::equal(request.matchers(), silence.matchers(), {},
                             &v1::Matcher::SerializeAsString,
@@ -155,11 +159,13 @@ absl::StatusOr<v1::CreateSilenceResponse> Silences::Create(
   } else if (!IsRepeat(request, entry->second->silence)) {
     return absl::AlreadyExistsError(
         absl::StrCat("request_id: ", Quoted(request.request_id()),
-                     " is that of a different silence"));
+                     " is that of a different silence, or of one that was "
+                     "ended early: use a new id"));
   }
 
   v1::CreateSilenceResponse response;
   *response.mutable_silence() = WithState(entry->second->silence, now);
+  if (response.silence().state() == v1::SILENCE_STATE_EXPIRED) return response;
   for (const IncidentLog::Entry& open : incidents_.OpenIncidents()) {
     if (response.incident_ids_size() < kMaxIncidentIds &&
         entry->second->meets(*open.incident)) {

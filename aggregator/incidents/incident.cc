@@ -8,7 +8,8 @@ namespace rdmascope {
 namespace {
 
 constexpr int kListedFindings = 5;
-constexpr int kListedHosts = 20;
+// Of hosts, tenants or jobs.
+constexpr int kListedNames = 20;
 
 template <typename List, typename Value>
 bool Has(const List& list, const Value& value) {
@@ -30,6 +31,7 @@ v1::Finding PlaceOf(const v1::Finding& finding) {
   v1::Finding place;
   place.set_kind(finding.kind());
   place.set_role(finding.role());
+  place.set_severity(finding.severity());
   place.set_host(finding.host());
   place.set_host_id(finding.host_id());
   place.set_device(finding.device());
@@ -96,7 +98,15 @@ absl::string_view SeverityName(v1::Severity severity) {
 v1::Incident Abridged(v1::Incident incident) {
   Truncate(*incident.mutable_findings(), kListedFindings);
   incident = Outline(std::move(incident));
-  Truncate(*incident.mutable_hosts(), kListedHosts);
+  for (auto* names :
+       {incident.mutable_hosts(), incident.mutable_source_tenants(),
+        incident.mutable_tenants(), incident.mutable_jobs()}) {
+    Truncate(*names, kListedNames);
+  }
+  for (v1::Finding& finding : *incident.mutable_findings()) {
+    Truncate(*finding.mutable_tenants(), kListedNames);
+    Truncate(*finding.mutable_jobs(), kListedNames);
+  }
   return incident;
 }
 

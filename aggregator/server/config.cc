@@ -1,7 +1,6 @@
 #include "aggregator/server/config.h"
 
 #include <filesystem>
-#include <system_error>
 
 #include "common/status_macros.h"
 
@@ -12,8 +11,7 @@ absl::StatusOr<Config> Config::Load(const ConfigSource& source) {
   if (!source.path.empty()) {
     ASSIGN_OR_RETURN(file, Setting::Load(source.path));
     // A failed write leaves this, and to obey it would remove every hook.
-    if (std::error_code none;
-        std::filesystem::file_size(source.path, none) == 0) {
+    if (file.is_empty()) {
       return file.Mistake(
           "the file is empty; for the defaults, write {} in it");
     }

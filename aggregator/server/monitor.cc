@@ -81,6 +81,7 @@ void Monitor::Reload() {
 void Monitor::Maintain() {
   const absl::Time now = clock_();
   absl::Status status = notifier_->Update();
+  status.Update(notifier_->RemovalFailure());
   status.Update(incidents_->Maintain(now));
   const bool healthy = status.ok() && sentinel_->Trouble(now).empty() &&
                        store_.Status(now).failure.ok();

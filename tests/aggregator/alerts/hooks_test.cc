@@ -1,12 +1,17 @@
 // The hooks' config, and their delivery to receivers on loopback.
 
-#include <atomic>
+#include <sys/resource.h>
 
+#include <atomic>
+#include <csignal>
+
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "aggregator/alerts/notifier.h"
 #include "aggregator/alerts/test_alert.h"
 #include "aggregator/incidents/incident.h"
+#include "aggregator/server/config.h"
 #include "google/protobuf/struct.pb.h"
 #include "tests/aggregator/alerts/test_incidents.h"
 #include "tests/support/environment.h"
@@ -52,7 +57,7 @@ class HooksTest : public testing::Test {
 
   void Configure(const std::string& hooks) {
     config_ = hooks;
-    notifier_->Configure(Must(Parse("cell: east\nhooks:\n" + hooks)));
+    notifier_->Configure(Must(Parse("cell: " + cell_ + "\nhooks:\n" + hooks)));
     ASSERT_OK(notifier_->Update());
   }
 
@@ -103,6 +108,7 @@ class HooksTest : public testing::Test {
   TestReceiver receiver_;
   std::atomic<int64_t> seconds_ = 1'000'000;
   std::atomic<bool> healthy_ = true;
+  std::string cell_ = "east";
   std::string config_;
   std::unique_ptr<IncidentLog> log_;
   std::unique_ptr<Notifier> notifier_;
@@ -144,6 +150,109 @@ TEST_F(HooksTest, WhatWasRecordedJustBeforeACrashIsStillSent) {
   Restart();
   EXPECT_THAT(Accepted("w"),
               ElementsAre("OPENED old", "CLEARED old", "OPENED new"));
+}
+
+TEST_F(HooksTest, ACauseThatJoinsLateGetsPastRoutesAndSilences) {
+  const auto storm = [](const char* role, const char* severity) {
+    return Opened(
+        "a",
+        absl::StrCat(
+            "kind: 'cnp_storm' findings {kind: 'port_down' role: FINDING_ROLE_",
+            role, " severity: SEVERITY_", severity,
+            "} findings {kind: 'cnp_storm' "
+            "role: FINDING_ROLE_SOURCE severity: SEVERITY_WARNING}"));
+  };
+  Configure(Webhook("links", receiver_, "route: {kinds: port_down}") +
+            Webhook("rest", receiver_, "route: {except_kinds: cnp_storm}"));
+  Record({storm("VICTIM", "WARNING")});
+  SilenceForAMinute("matchers {name: 'kind' value: 'cnp_storm'}");
+  Record({storm("SOURCE", "INFO")});
+  EXPECT_THAT(Accepted("links"), IsEmpty());
+  EXPECT_THAT(Accepted("rest"), IsEmpty());
+  Record({storm("SOURCE", "WARNING")});
+  EXPECT_THAT(Accepted("links"), ElementsAre("OPENED a"));
+  EXPECT_THAT(Accepted("rest"), ElementsAre("OPENED a"));
+}
+
+TEST_F(HooksTest, AnIncidentKeepsTheCellThatItWasToldUnder) {
+  Configure(Webhook("w", receiver_));
+  Record({Opened("a")});
+  Accepted("w");
+  cell_ = "west";
+  Restart();
+  Record({Opened("a", kCritical)});
+  Record({Cleared(Opened("a")), Opened("b")});
+  ASSERT_EQ(Accepted("w").size(), 4);
+  Texts cells;
+  Texts keys;
+  for (const Post& post : receiver_.posts()) {
+    const auto sent = ParseJson<v1::Notification>(post.body);
+    cells.push_back(sent.cell());
+    keys.push_back(sent.dedup_key());
+  }
+  EXPECT_THAT(cells, ElementsAre("east", "east", "east", "west"));
+  EXPECT_EQ(keys[2], keys[0]);
+}
+
+TEST_F(HooksTest, AFullDiskRepeatsNoPageAndBlocksNone) {
+  healthy_ = false;
+  receiver_.Answer([](const Post&) { return 503; });
+  Configure(Webhook("w", receiver_, "heartbeat: 1s"));
+  Record({Opened("a"), Opened("b")});
+  ASSERT_OK(notifier_->RemovalFailure());
+  {
+    rlimit usual{};
+    ASSERT_EQ(getrlimit(RLIMIT_FSIZE, &usual), 0);
+    const auto handler = std::signal(SIGXFSZ, SIG_IGN);
+    const absl::Cleanup restore = [&] {
+      setrlimit(RLIMIT_FSIZE, &usual);
+      std::signal(SIGXFSZ, handler);
+    };
+    const rlimit full{0, usual.rlim_max};
+    ASSERT_EQ(setrlimit(RLIMIT_FSIZE, &full), 0);
+    receiver_.Answer([](const Post&) { return 200; });
+    ASSERT_TRUE(Eventually([&] { return !notifier_->RemovalFailure().ok(); }));
+  }
+  const auto accepted = [&](const char* event) {
+    return std::ranges::count_if(receiver_.posts(), [&](const Post& post) {
+      return post.answer == 200 && post.body.find(event) != std::string::npos;
+    });
+  };
+  // Each heartbeat ends a round.
+  healthy_ = true;
+  ASSERT_TRUE(Eventually([&] { return accepted("EVENT_HEARTBEAT") >= 2; }));
+  EXPECT_EQ(accepted("EVENT_OPENED"), 2);
+}
+
+TEST_F(HooksTest, AConfigThatSaysNothingIsRefused) {
+  for (const char* text : {"", " \n\n", "# hooks:\n", "---\n"}) {
+    EXPECT_THAT(Config::Load({.path = dir_.Write("f.yaml", text)}).status(),
+                IsError(kInvalid, "the file is empty"));
+  }
+  ASSERT_OK(Config::Load({.path = dir_.Write("f.yaml", "{}")}).status());
+  ASSERT_OK(Config::Load({.path = SourcePath("deploy/aggregator.example.yaml")})
+                .status());
+}
+
+TEST_F(HooksTest, ManyNamesAreCutOnlyAfterRoutesAndSilences) {
+  Configure(Webhook("w", receiver_, "route: {tenants: n29}"));
+  SilenceForAMinute("matchers {name: 'job' value: 'n1?.' regex: true}");
+  v1::Incident wide = Opened("a", "findings {}");
+  for (int i = 0; i < 30; ++i) {
+    for (auto* names :
+         {wide.mutable_tenants(), wide.mutable_source_tenants(),
+          wide.mutable_jobs(), wide.mutable_findings(0)->mutable_jobs()}) {
+      names->Add(absl::StrCat("n", i));
+    }
+  }
+  Record({wide});
+  ASSERT_THAT(Accepted("w"), ElementsAre("OPENED a"));
+  const v1::Incident sent =
+      ParseJson<v1::Notification>(receiver_.posts()[0].body).incident();
+  EXPECT_EQ(sent.tenants_size(), 20);
+  EXPECT_EQ(sent.source_tenants_size(), 20);
+  EXPECT_EQ(sent.jobs_size(), 20);
+  EXPECT_EQ(sent.findings(0).jobs_size(), 20);
 }
 
 TEST_F(HooksTest, AWebhookIsSignedAndKeepsNamesAsText) {
@@ -345,6 +454,8 @@ TEST_F(HooksTest, AMistakeNamesItsLineAndNoSecret) {
       {"http://user", "user", ":4: url: not a URL"},
       {"http://user", "ftp://user", ":4: url: not a URL"},
       {"url: http://user", "# ", ":2: this hook needs either url or url_file"},
+      {"1:1/", "1:1/,http://user:hunter2@127.0.0.1:4/", ":4: url: several"},
+      {":3]", ":3/user:hunter2@b]", ":11: an Alertmanager's URL cannot have"},
       {"name: am", "name: w", ":9: another hook is named \"w\""},
       {":3]", ":2/]", ":11: \"am at http://127.0.0.1:2\" is given twice"},
       {"team", "a.b", ":12: Alertmanager refuses the label"},
@@ -395,7 +506,8 @@ TEST_F(HooksTest, AMatcherMustMeetEveryValue) {
   constexpr char kRegex[] = "regex: true";
   EXPECT_TRUE(meets("kind", "port_down"));
   EXPECT_TRUE(meets("severity", "warning"));
-  EXPECT_TRUE(meets("scope", "host/a"));
+  EXPECT_TRUE(meets("scope", "host/(a|n1|n2)", kRegex));
+  EXPECT_FALSE(meets("scope", "host/a"));
   EXPECT_TRUE(meets("host", "n[12]", kRegex));
   EXPECT_TRUE(meets("tenant", "x|y", kRegex));
   EXPECT_TRUE(meets("source_tenant", "x"));
@@ -408,6 +520,22 @@ TEST_F(HooksTest, AMatcherMustMeetEveryValue) {
   EXPECT_FALSE(meets("tenant", "x"));
   EXPECT_FALSE(meets("job", ".*", kRegex));
   EXPECT_FALSE(meets("label:zone", ".*", kRegex));
+}
+
+TEST_F(HooksTest, ARepeatedSilenceMustAskForTheSameTime) {
+  Record({Opened("a", "hosts: 'a'")});
+  const std::string silence =
+      "matchers {name: 'scope' value: 'host/a'} comment: 'c' author: 'a' "
+      "request_id: 'r' ";
+  const std::string minute = silence + "duration {seconds: 60}";
+  EXPECT_THAT(Must(Silence(minute)).incident_ids(), ElementsAre("a"));
+  for (const char* time :
+       {"duration {seconds: 61}", "end_time {seconds: 1000061}"}) {
+    EXPECT_THAT(Silence(silence + time).status(),
+                IsError(absl::StatusCode::kAlreadyExists, "a different"));
+  }
+  seconds_ += 60;
+  EXPECT_THAT(Must(Silence(minute)).incident_ids(), IsEmpty());
 }
 
 TEST_F(HooksTest, SilencesAreCheckedRepeatedListedAndExpired) {
