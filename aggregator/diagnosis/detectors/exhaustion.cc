@@ -144,8 +144,9 @@ class Refusals final : public Watcher {
                       NameOf(place.owner), ", with ", place.instance);
     }
     finding->ties = {{RoomTie(place)}};
-    if (const User& user = place.is_port() ? place.use->main : place.owner;
-        !user.job.empty()) {
+    for (const User& user :
+         place.is_port() ? place.use->users : std::vector{place.owner}) {
+      if (user.job.empty() || user.tenant == kKernelTenant) continue;
       finding->ties.push_back({"holder/" + NameOf(user)});
     }
   }

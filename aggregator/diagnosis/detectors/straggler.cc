@@ -1,7 +1,10 @@
 // Hosts that move far less RDMA traffic than the rest of their job.
 
+#include <algorithm>
+
 #include "aggregator/diagnosis/detectors/parts.h"
 #include "aggregator/diagnosis/detectors/registry.h"
+#include "common/protocol.h"
 
 namespace rdmascope {
 namespace {
@@ -57,7 +60,7 @@ class Straggler final : public Watcher {
     if (std::isnan(traffic)) traffic_ = kNoValue;
 
     Figure figure{"traffic", "bytes/s", traffic_};
-    if (job_ != nullptr && job_->count >= kMinPeers &&
+    if (job_ != nullptr && job_->count >= kMinPeers - 1 &&
         job_->median >= settings_.min_traffic) {
       figure.peers = job_->median;
     }
@@ -75,8 +78,17 @@ class Straggler final : public Watcher {
     const User& user = place.host.MainUser();
     if (user != user_) alarm_.Dismiss();
     user_ = user;
+    // Where there are other jobs too, the traffic may be theirs.
+    const bool alone =
+        std::ranges::all_of(place.host.uses, [&](const auto& use) {
+          return std::ranges::all_of(use.second.users, [&](const User& other) {
+            return other.job.empty() || other.tenant == kKernelTenant ||
+                   other == user;
+          });
+        });
     job_ = user.job.empty() ? nullptr
-                            : peers.Add("traffic\n" + NameOf(user), traffic_);
+                            : peers.Add("traffic\n" + NameOf(user),
+                                        alone ? traffic_ : kNoValue);
   }
 
   void Report(const Place& place,

@@ -40,6 +40,37 @@ void Advance(Place& place, UnixMs time, int64_t interval_ms) {
   place.span = {gap ? time - interval_ms : place.span.last, time};
 }
 
+// Tells when a new job takes a port over: it has the most QPs, or it comes
+// while the port is in a lull.
+class JobWatch {
+ public:
+  bool TakesOver(const DeviceUse& use, TimeRange span, double traffic) {
+    const auto length_ms = static_cast<double>(span.last - span.first);
+    const auto fade = [&](double peak, double memory_ms) {
+      return std::fmax(traffic, peak * memory_ms / (memory_ms + length_ms));
+    };
+    lately_ = fade(lately_, 10'000);
+    usually_ = fade(usually_, 1'800'000);
+    if (use.main == main_ && use.users == users_) return false;
+    const auto is_new = [&](const User& user) {
+      return !user.job.empty() && std::ranges::count(users_, user) == 0;
+    };
+    const bool takes_over =
+        (use.main != main_ && !use.main.job.empty()) ||
+        (lately_ < usually_ / 3 && std::ranges::any_of(use.users, is_new));
+    main_ = use.main;
+    users_ = use.users;
+    return takes_over;
+  }
+
+ private:
+  User main_;
+  std::vector<User> users_;
+  // Peaks of its traffic, which fade fast and slowly.
+  double lately_ = 0;
+  double usually_ = 0;
+};
+
 const std::shared_ptr<const v1::Device>& NoDevice() {
   static const auto* const device =
       new auto(std::make_shared<const v1::Device>());
@@ -58,7 +89,7 @@ struct PlaceReader::Site {
   bool watched = false;
   UnixMs settled_at = 0;
   LoadWatch load;
-  User main_user;
+  JobWatch jobs;
 };
 
 // One counter set, through changes of its track.
@@ -293,12 +324,11 @@ void PlaceReader::Show(Site& site) {
   place.settling = (uptime_ms != 0 && uptime_ms < lookout_.settle_ms) ||
                    place.span.last < site.settled_at;
   if (place.is_port()) {
-    const bool new_job = place.use->main != site.main_user;
-    if (new_job) site.main_user = place.use->main;
-    place.new_load = site.load.Leaps(place.span.last,
-                                     SumOfKnown(place[lookout_.tx_bytes],
-                                                place[lookout_.rx_bytes])) ||
-                     first || (new_job && !site.main_user.job.empty());
+    const double traffic =
+        SumOfKnown(place[lookout_.tx_bytes], place[lookout_.rx_bytes]);
+    place.new_load = site.load.Leaps(place.span.last, traffic);
+    place.new_load |=
+        site.jobs.TakesOver(*place.use, place.span, traffic) || first;
   }
   place.active = false;
   for (const auto& [kind, watcher] : place.watches) {
