@@ -15,7 +15,7 @@
 namespace rdmascope {
 namespace {
 
-constexpr char kFormatVersion[] = "2";
+constexpr char kFormatVersion[] = "1";
 constexpr absl::Duration kWarnOfRefusalFor = absl::Hours(24);
 
 void StopTogether(std::map<std::string, std::unique_ptr<Courier>> couriers) {

@@ -19,7 +19,7 @@ inline bool IsOpen(const v1::Incident& incident) {
 }
 
 // As lists give it: with its first 5 findings, without their points, and its
-// first 20 hosts.
+// first 20 hosts, tenants and jobs.
 v1::Incident Abridged(v1::Incident incident);
 
 // Without evidence, but for what Abridged() keeps. Matches() and Abridged()
