@@ -41,9 +41,10 @@ absl::StatusOr<v1::GetStatusResponse> WholeStatus(
 
 template <typename Request, typename Answer>
 void FleetApi::Add(Answer answer) {
-  methods_[Request::descriptor()] = [answer](const IncidentContext& context,
-                                             const Message& request,
-                                             Message& response) {
+  methods_[Request::descriptor()] = [answer = std::move(answer)](
+                                        const IncidentContext& context,
+                                        const Message& request,
+                                        Message& response) {
     ASSIGN_OR_RETURN(auto result,
                      answer(context, dynamic_cast<const Request&>(request)));
     dynamic_cast<decltype(result)&>(response) = std::move(result);

@@ -51,6 +51,7 @@ class Rebuilder {
   absl::Status Run(const std::function<void(HostBatch&)>& visit) {
     RETURN_IF_ERROR(ReadRows());
     std::vector<const Presence*> stretches;
+    stretches.reserve(history_.presence.size());
     for (const Presence& stretch : history_.presence)
       stretches.push_back(&stretch);
     std::ranges::sort(stretches, {}, [](const Presence* stretch) {
