@@ -5,5 +5,6 @@ add_subdirectory(incidents)
 add_subdirectory(diagnosis)
 add_subdirectory(alerts)
 add_subdirectory(server)
+add_subdirectory(rpc)
 
-rdmascope_program(rdmascope-aggregator SOURCES main.cc DEPS server absl::flags)
+rdmascope_program(rdmascope-aggregator SOURCES main.cc DEPS rpc absl::flags)

@@ -18,6 +18,7 @@ constexpr int64_t kStartsWithinMs = 10 * 60'000;
 std::vector<UnixMs> LastWordUntil(const HostView& view) {
   const std::vector<const Presence*>& stretches = view.stretches();
   std::vector<UnixMs> reach;  // Of each stretch and those before it.
+  reach.reserve(stretches.size());
   for (const Presence* stretch : stretches) {
     reach.push_back(
         std::max(stretch->time.last, reach.empty() ? 0 : reach.back()));

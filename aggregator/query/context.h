@@ -2,6 +2,8 @@
 #define RDMASCOPE_AGGREGATOR_QUERY_CONTEXT_H_
 
 #include <functional>
+#include <optional>
+#include <string>
 
 #include "absl/time/time.h"
 
@@ -15,6 +17,8 @@ struct QueryContext {
   absl::Time now;
   // If set, polled between hosts.
   std::function<bool()> cancelled;
+  // If set, the answer holds only what this tenant may see.
+  std::optional<std::string> tenant;
 };
 
 }  // namespace rdmascope

@@ -1,0 +1,105 @@
+#include "aggregator/rpc/grpc_server.h"
+
+#include <chrono>
+#include <utility>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "aggregator/rpc/services.h"
+#include "common/text.h"
+#include "grpc/health/v1/health.pb.h"
+#include "grpcpp/ext/proto_server_reflection_plugin.h"
+#include "grpcpp/health_check_service_interface.h"
+#include "grpcpp/security/server_credentials.h"
+#include "grpcpp/server.h"
+#include "grpcpp/server_builder.h"
+#include "rdmascope/v1/fleet.grpc.pb.h"
+#include "rdmascope/v1/ingest.grpc.pb.h"
+
+namespace rdmascope {
+namespace {
+
+using Clock = std::function<absl::Time()>;
+
+class Server final : public GrpcServer {
+ public:
+  Server(Store& store, const FleetApi& api, const Clock& clock)
+      : ingest_(NewIngestService(store, identify_, clock)),
+        fleet_(NewFleetService(api, identify_)) {}
+
+  ~Server() override {
+    // Streams never end by themselves. Agents resend what was cut off, and
+    // watchers resume.
+    if (server_ != nullptr) {
+      server_->Shutdown(std::chrono::system_clock::now() +
+                        std::chrono::milliseconds(200));
+    }
+  }
+
+  absl::Status Listen(const std::string& address) {
+    const size_t colon = address.rfind(':');
+    int port = 0;
+    if (colon == std::string::npos || colon == 0 ||
+        !absl::SimpleAtoi(address.substr(colon + 1), &port) || port < 0 ||
+        port > 65535) {
+      return absl::InvalidArgumentError(absl::StrCat(
+          Quoted(address), " is not HOST:PORT, such as 127.0.0.1:7410"));
+    }
+    grpc::EnableDefaultHealthCheckService(true);
+    // That service has no descriptors of its own for reflection to find.
+    grpc::health::v1::HealthCheckRequest::descriptor();
+    grpc::reflection::InitProtoReflectionServerBuilderPlugin();
+    grpc::ServerBuilder builder;
+    // With this on, two aggregators would silently split one port's callers.
+    builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+    builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 30'000);
+    builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
+    builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+    builder.AddChannelArgument(
+        GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 5'000);
+    builder.AddListeningPort(address, grpc::InsecureServerCredentials(), &port);
+    builder.RegisterService(ingest_.get());
+    builder.RegisterService(fleet_.get());
+    server_ = builder.BuildAndStart();
+    if (server_ == nullptr) {
+      return absl::UnavailableError(
+          absl::StrCat("cannot listen on ", Quoted(address),
+                       ": it is in use, or is not an address of this machine"));
+    }
+    address_ = absl::StrCat(address.substr(0, colon + 1), port);
+    SetServing(v1::IngestService::service_full_name(), true);
+    SetServing(v1::FleetService::service_full_name(), true);
+    return absl::OkStatus();
+  }
+
+  const std::string& address() const override { return address_; }
+
+  void ReportIngestDown() override {
+    SetServing("", false);
+    SetServing(v1::IngestService::service_full_name(), false);
+  }
+
+ private:
+  void SetServing(const std::string& service, bool serving) {
+    server_->GetHealthCheckService()->SetServingStatus(service, serving);
+  }
+
+  const Identify identify_ = [](const Proof&) { return Caller{Role::kAnyone}; };
+  const std::unique_ptr<grpc::Service> ingest_;
+  const std::unique_ptr<grpc::Service> fleet_;
+  std::unique_ptr<grpc::Server> server_;
+  std::string address_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(
+    const std::string& address, Store& store, const FleetApi& api,
+    const Clock& clock) {
+  auto server = std::make_unique<Server>(store, api, clock);
+  if (absl::Status status = server->Listen(address); !status.ok())
+    return status;
+  return server;
+}
+
+}  // namespace rdmascope
