@@ -8,3 +8,4 @@ set_source_files_properties(program.cc PROPERTIES
   COMPILE_DEFINITIONS RDMASCOPE_VERSION="${PROJECT_VERSION}")
 add_subdirectory(catalog)
 add_subdirectory(config)
+add_subdirectory(tls)

@@ -28,7 +28,7 @@ struct Caller {
 
 // What came with a call. Either may be empty.
 struct Proof {
-  // The client's own certificate as PEM, which the TLS handshake verified.
+  // PEM: the client's certificate, whose key it holds, then any of its issuers.
   std::string certificate;
   // The value of the "authorization" header.
   std::string authorization;

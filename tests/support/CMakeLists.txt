@@ -10,3 +10,5 @@ rdmascope_library(test_running_aggregator
 
 pkg_check_modules(HTTPLIB REQUIRED IMPORTED_TARGET cpp-httplib)
 rdmascope_library(test_http SOURCES http.cc DEPS test_support PkgConfig::HTTPLIB)
+
+rdmascope_library(test_ca SOURCES test_ca.cc DEPS test_support tls)
