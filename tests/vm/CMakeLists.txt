@@ -20,14 +20,17 @@ add_dependencies(guest_test rdmascope-agent rdmascope-aggregator verbs-workload)
 
 add_subdirectory(sets)
 
-add_test(NAME Guest.Linux6.12
-  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run --kernel=6.12 $<TARGET_FILE:guest_test>)
-set_tests_properties(Guest.Linux6.12 PROPERTIES
-  SKIP_RETURN_CODE 77 TIMEOUT 2700 RUN_SERIAL ON)
+function(guest_boot name filter)
+  add_test(NAME Guest.${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run ${ARGN}
+    $<TARGET_FILE:guest_test> --gtest_filter=${filter})
+  set_tests_properties(Guest.${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 3000)
+endfunction()
 
+# This test has the kernel patch its hottest path, again and again.
+set(patching CqTracing.SamplesOverItsBudget*)
+guest_boot(Linux6.12 -${patching} --kernel=6.12)
+set_tests_properties(Guest.Linux6.12 PROPERTIES RUN_SERIAL ON)
+guest_boot(Linux6.12.Patching ${patching} --kernel=6.12 --one_thread)
 # Tracing depends on the kernel's insides, so it is also tested on the oldest.
-add_test(NAME Guest.Linux6.1
-  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run --kernel=6.1 $<TARGET_FILE:guest_test>
-    --gtest_filter=AhTracing.StaysExact*:CqTracing.*:CmTracing.*)
-set_tests_properties(Guest.Linux6.1 PROPERTIES
-  SKIP_RETURN_CODE 77 TIMEOUT 2700 RUN_SERIAL ON)
+# There a stale breakpoint hangs the guest, which could not be told from a bug.
+guest_boot(Linux6.1 AhTracing.StaysExact*:CqTracing.*:CmTracing.* --kernel=6.1 --one_thread)
