@@ -53,6 +53,7 @@ class Tenure final : public Watcher {
       std::swap(jobs_[0], jobs_[1]);
       if (user != job()) jobs_[0] = {user, place.span.last};
     }
+    if (place.host.MainUser() == job()) jobs_[0].last_seen = place.span.last;
     return false;
   }
 
@@ -66,6 +67,7 @@ class Tenure final : public Watcher {
   struct Job {
     User user;
     UnixMs joined = 0;
+    UnixMs last_seen = 0;
   };
 
   // The latest that it has had, and the one before.
@@ -78,6 +80,16 @@ class Tenure final : public Watcher {
     return !job().job.empty() && host.MainUser() == job() &&
            (jobs_[0].joined == first_seen_ ||
             host.time - jobs_[0].joined >= kDrainMs);
+  }
+
+  // Those whose end may have been the host's own.
+  std::set<User> LastUsersOf(const HostState& host) const {
+    std::set<User> users = {host.MainUser()};
+    for (const Job& each : jobs_) {
+      if (!each.user.job.empty() && host.time - each.last_seen <= kDrainMs)
+        users.insert(each.user);
+    }
+    return users;
   }
 
  private:
@@ -97,7 +109,7 @@ class Roll {
       for (const std::string& scope : ScopesOf(host))
         by_scope_[scope].push_back(host.arrival);
       const bool left = !host.IsReportingAt(fleet.now);
-      for (const auto& [user, joined] : tenure->jobs()) {
+      for (const auto& [user, joined, last_seen] : tenure->jobs()) {
         by_job_[user].push_back(
             {joined, left && user == host.MainUser() ? host.time : 0});
       }
@@ -220,24 +232,32 @@ class AgentSilent final : public Detector {
 
   // The scope of which the crowd took nearly all, if that is more than one
   // job's hosts ending together.
-  static std::string FindOutage(const Hosts& crowd, const Roll& roll) {
+  std::string FindOutage(const Hosts& crowd, const Roll& roll) const {
     struct Gone {
       size_t hosts = 0;
-      std::set<User> users;
+      std::map<User, size_t> by_user;
+      size_t of_one_user = 0;
     };
     std::map<std::string, Gone> by_scope;
     for (const HostState* host : crowd) {
+      const Tenure* tenure = Tenure::Of(*host, kind);
+      if (tenure == nullptr) continue;
       for (const std::string& scope : ScopesOf(*host)) {
-        ++by_scope[scope].hosts;
-        by_scope[scope].users.insert(host->MainUser());
+        Gone& gone = by_scope[scope];
+        ++gone.hosts;
+        for (const User& user : tenure->LastUsersOf(*host)) {
+          gone.of_one_user = std::max(gone.of_one_user, ++gone.by_user[user]);
+        }
       }
     }
     const UnixMs then = crowd.back()->arrival;
     std::string widest;
     size_t most = kMinCrowd - 1;
     for (const auto& [scope, gone] : by_scope) {
+      // Some other host is always ending too.
+      const bool mixed = 10 * gone.of_one_user <= 9 * gone.hosts;
       if (gone.hosts > most && gone.hosts >= 3 * roll.HeardAfter(scope, then) &&
-          (gone.users.size() > 1 || roll.HeardAfter("fleet", then) == 0)) {
+          (mixed || roll.HeardAfter("fleet", then) == 0)) {
         widest = scope;
         most = gone.hosts;
       }

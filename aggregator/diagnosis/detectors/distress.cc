@@ -30,7 +30,9 @@ class Distress final : public Watcher {
   };
 
   explicit Distress(const Settings& settings)
-      : settings_(settings), norms_(settings.signs.size()) {}
+      : settings_(settings),
+        norms_(settings.signs.size()),
+        recent_packets_(settings.signs.size(), kNoValue) {}
 
   bool Observe(const Place& place) override {
     if (place.new_load) alarm_.Dismiss();
@@ -42,8 +44,15 @@ class Distress final : public Watcher {
       if (sign.packets) {
         counts_packets_ |= place[*sign.packets] >= 0;
         if (counts_packets_ && std::isnan(place[*sign.packets])) continue;
-        // A few losses on an idle port are no large share of anything.
-        figure.value /= std::fmax(place[*sign.packets], kFewPackets);
+        // A few losses on an idle port are no large share of anything, and a
+        // lull in the traffic makes steady losses no worse.
+        const double packets = std::fmax(place[*sign.packets], kFewPackets);
+        double& recent = recent_packets_[i];
+        recent = Smoothed(recent, packets, place.span, kLull);
+        const bool by_lull = figure.value >= sign.bar.floor * packets &&
+                             figure.value < sign.bar.floor * recent;
+        if (by_lull && !alarm_.firm()) continue;
+        figure.value /= packets;
         figure.unit = kShare;
       }
       worst = Worse(worst, norms_[i].Judge(place, sign.bar, figure, alarm_));
@@ -79,10 +88,13 @@ class Distress final : public Watcher {
 
  private:
   static constexpr double kFewPackets = 50'000;
+  static constexpr absl::Duration kLull = absl::Minutes(5);
   static constexpr absl::string_view kShare = "share of packets";
 
   const Settings& settings_;
+  // For each sign.
   std::vector<Norm> norms_;
+  std::vector<double> recent_packets_;
   bool counts_packets_ = false;
   Alarm alarm_{settings_.patience};
 };

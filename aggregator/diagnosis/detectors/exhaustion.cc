@@ -183,9 +183,16 @@ class Refusals final : public Watcher {
   Figure Counted(const Place& place) {
     double rate = place[settings_.allocation_errors];
     const double ahs = place[settings_.ah_errors];
-    if (place.new_load) ahs_with_room_ = 0;
+    // They end with their job, and not as a neighbour comes or goes.
+    if (place.new_load &&
+        std::ranges::count(place.use->users, failing_job_) == 0) {
+      ahs_with_room_ = 0;
+    }
     if (ahs > 0) {
-      if (!AhsMayBeFull(place)) ahs_with_room_ = std::max(ahs_with_room_, ahs);
+      if (!AhsMayBeFull(place)) {
+        ahs_with_room_ = std::max(ahs_with_room_, ahs);
+        failing_job_ = place.use->main;
+      }
       if (ahs <= 5 * ahs_with_room_) rate -= ahs;
     }
     if (rate > 0) only_ahs_ = rate == ahs;
@@ -196,6 +203,7 @@ class Refusals final : public Watcher {
   Alarm once_{{0, settings_.patience.clear_ms}};
   Alarm lasting_{settings_.patience};
   double ahs_with_room_ = 0;
+  User failing_job_;
   // Only tracing could tell for sure why they failed.
   bool only_ahs_ = false;
 };

@@ -11,6 +11,8 @@ constexpr size_t kFloors = 64;
 constexpr int64_t kCoarser = 6;
 // At the finest scale, in one min_duration.
 constexpr int64_t kPeriods = 10;
+// A busy spell can lift the floor by about as much as the count churns.
+constexpr float kSwings = 2;
 
 }  // namespace
 
@@ -80,7 +82,10 @@ bool FloorHistory::IsNewHigh(int scale, int64_t onset_ms) const {
     if (point.seconds >= onset)
       lowest_since = std::min(lowest_since, point.count);
   }
-  return latest - lowest_since > std::max(own.fall, own.earlier_fall) &&
+  // Two scales up, two periods span about all of this scale's floors.
+  const Scale& wide = (*scales_)[std::min(scale + 2, kScales - 1)];
+  return latest - lowest_since >
+             kSwings * std::max(wide.fall, wide.earlier_fall) &&
          std::ranges::all_of(*scales_, [&](const Scale& any) {
            return std::ranges::none_of(any.floors, [&](const Point& point) {
              return point.seconds < onset &&

@@ -28,8 +28,8 @@ class FloorHistory {
   std::vector<Level> Levels(int scale) const;
 
   // Whether the latest floor at this scale is above those that any scale has
-  // from before `onset`, and has risen since by more than the count swings
-  // within one period. Else it is the upswing of a cycle, or a fast one beating
+  // from before `onset`, and has risen since by well more than the count has
+  // lately fallen. Else it is the upswing of a cycle, or a fast one beating
   // against the readings.
   bool IsNewHigh(int scale, int64_t onset_ms) const;
 

@@ -43,7 +43,7 @@ class Holding {
     // Objects have been given back, as when a process ends.
     if (leak_ && count < leak_->freed_below) Forget();
     if (leak_ && (rising_ == 0 || std::isnan(count)) &&
-        place.span.first - leak_->episode.last > settings_.clear_ms) {
+        place.span.first - leak_->episode.last > ClearMs(count)) {
       leak_.reset();
     }
     if (std::isnan(count)) return leak_.has_value();
@@ -111,11 +111,21 @@ class Holding {
  private:
   struct Leak {
     Episode episode;
+    double base = 0;  // The count at the onset.
     double count = 0;
     double per_hour = 0;
     double freed_below = 0;
     std::string holder;
   };
+
+  // A leak that comes in bursts pauses, and the longer the slower it is.
+  int64_t ClearMs(double count) const {
+    const int64_t pause_ms =
+        std::isnan(count) ? 0
+                          : (leak_->episode.last - leak_->episode.onset) / 3;
+    return std::max(settings_.clear_ms,
+                    std::min(pause_ms, settings_.max_wait_ms));
+  }
 
   absl::Duration TimeLeft(const Place& place, double per_hour) const {
     std::vector<Quota> quotas = settings_.room.Quotas(place, type_);
@@ -140,23 +150,23 @@ class Holding {
     if (!floors_.Rises(scale, settings_.floor.min_growth)) return;
     const std::vector<Level> levels = floors_.Levels(scale);
     const FloorVerdict verdict = JudgeFloor(levels, settings_.floor);
-    if (verdict.kind != FloorVerdict::kLeak) return;
+    // At too fine a scale, churn would set the pace.
+    if (verdict.kind != FloorVerdict::kLeak ||
+        !floors_.IsNewHigh(scale, verdict.onset_ms))
+      return;
     rising_ |= bit;
+    const Level& last = levels.back();
     if (!leak_) {
-      if (!floors_.IsNewHigh(scale, verdict.onset_ms) ||
-          !HasLasted(place, levels, verdict)) {
-        return;
-      }
-      leak_ = {.episode = {.onset = verdict.onset_ms, .firm = true}};
+      if (!HasLasted(place, levels, verdict)) return;
+      const double hours =
+          static_cast<double>(last.unix_ms - verdict.onset_ms) / 3'600'000;
+      leak_ = {.episode = {.onset = verdict.onset_ms, .firm = true},
+               .base = last.count - verdict.growth_per_hour * hours};
     } else if (finer_rises) {
       return;
     }
     leak_->per_hour = verdict.growth_per_hour;
-    const Level& last = levels.back();
-    leak_->freed_below =
-        last.count - verdict.growth_per_hour / 2 *
-                         static_cast<double>(last.unix_ms - verdict.onset_ms) /
-                         3'600'000;
+    leak_->freed_below = (leak_->base + last.count) / 2;
   }
 
   bool HasLasted(const Place& place, std::span<const Level> levels,

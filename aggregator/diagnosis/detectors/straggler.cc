@@ -76,7 +76,10 @@ class Straggler final : public Watcher {
 
   void Survey(const Place& place, Peers& peers) override {
     const User& user = place.host.MainUser();
-    if (user != user_) alarm_.Dismiss();
+    if (user != user_) {
+      alarm_.Dismiss();
+      traffic_ = kNoValue;  // It was another job's.
+    }
     user_ = user;
     // Where there are other jobs too, the traffic may be theirs.
     const bool alone =

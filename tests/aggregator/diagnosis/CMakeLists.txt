@@ -1,3 +1,3 @@
 rdmascope_test(diagnosis_test
-  SOURCES field_cases_test.cc history_test.cc incidents_test.cc watched_fleet.cc
+  SOURCES false_alarms_test.cc field_cases_test.cc history_test.cc incidents_test.cc watched_fleet.cc
   DEPS diagnosis test_fleet)

@@ -190,6 +190,7 @@ TEST_F(Verdicts, Case22FailuresThatBeganWithRoomLeftAreNoExhaustionLater) {
   node.rates["device/create_ah_err"] = 2;
   fleet_.Run(900, [&](double t) {
     node.objects()["ah_estimated"] = t < 100 ? 300 : 3000;
+    if (t == 300) node.owners.push_back({"batch", {{"qp", 99}}, 7, "eval"});
   });
   EXPECT_THAT(fleet_.Seen(), IsEmpty());
 }
