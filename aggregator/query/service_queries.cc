@@ -33,6 +33,7 @@ absl::StatusOr<v1::GetStatusResponse> GetStatus(
     *response.mutable_history_start_time() = ToTimestamp(*status.oldest);
   }
   *response.mutable_retention() = ToProto(options.retention);
+  response.set_storing(status.failure.ok());
   response.set_stored_bytes(status.bytes);
   if (options.max_bytes != 0) response.set_max_bytes(options.max_bytes);
   for (const std::string& warning : status.warnings) {

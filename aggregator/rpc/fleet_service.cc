@@ -9,13 +9,14 @@ namespace {
 // Each call, a watch too, has a thread of gRPC's for as long as it lasts.
 class FleetService final : public v1::FleetService::Service {
  public:
-  explicit FleetService(const FleetApi& api) : api_(api) {}
+  FleetService(const FleetApi& api, const Identify& identify)
+      : api_(api), identify_(identify) {}
 
-#define RDMASCOPE_UNARY(Method)                                        \
-  grpc::Status Method(grpc::ServerContext* call,                       \
-                      const v1::Method##Request* request,              \
-                      v1::Method##Response* response) override {       \
-    return ToGrpc(api_.Call(*request, *response, CancelledOf(*call))); \
+#define RDMASCOPE_UNARY(Method)                                     \
+  grpc::Status Method(grpc::ServerContext* call,                    \
+                      const v1::Method##Request* request,           \
+                      v1::Method##Response* response) override {    \
+    return ToGrpc(api_.Answer(CallOf(*call), *request, *response)); \
   }
 
   RDMASCOPE_UNARY(ListHosts)
@@ -41,25 +42,28 @@ class FleetService final : public v1::FleetService::Service {
   grpc::Status WatchIncidents(
       grpc::ServerContext* call, const v1::WatchIncidentsRequest* request,
       grpc::ServerWriter<v1::WatchIncidentsResponse>* stream) override {
-    const absl::Status status = api_.WatchIncidents(
-        *request, CancelledOf(*call),
-        [&](const auto& response) { return stream->Write(response); });
-    return ToGrpc(status);
+    return ToGrpc(api_.Stream(
+        CallOf(*call), *request, [&](const FleetApi::Message& response) {
+          return stream->Write(
+              dynamic_cast<const v1::WatchIncidentsResponse&>(response));
+        }));
   }
 
  private:
-  static FleetApi::Cancelled CancelledOf(const grpc::ServerContext& call) {
-    return [&call] { return call.IsCancelled(); };
+  Call CallOf(const grpc::ServerContext& call) const {
+    return {.identify = std::bind_front(std::cref(identify_), ProofOf(call)),
+            .gone = [&call] { return call.IsCancelled(); }};
   }
 
   const FleetApi& api_;
+  const Identify& identify_;
 };
 
 }  // namespace
 
 std::unique_ptr<grpc::Service> NewFleetService(const FleetApi& api,
-                                               const Identify& /*identify*/) {
-  return std::make_unique<FleetService>(api);
+                                               const Identify& identify) {
+  return std::make_unique<FleetService>(api, identify);
 }
 
 }  // namespace rdmascope

@@ -1,3 +1,4 @@
 rdmascope_library(server
-  SOURCES config.cc fleet_api.cc incident_queries.cc monitor.cc
-  DEPS alerts diagnosis ingest proto_alert proto_trace)
+  SOURCES call.cc config.cc fleet_api.cc incident_queries.cc monitor.cc
+    query_limits.cc
+  DEPS alerts diagnosis ingest proto_fleet)

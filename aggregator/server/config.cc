@@ -26,6 +26,10 @@ absl::StatusOr<Config> Config::Load(const ConfigSource& source) {
       config.destinations,
       ParseHooks(file, std::filesystem::path(source.path).parent_path(),
                  config.rules.kinds(), source.alertmanagers));
+  // ParseHooks() has checked it.
+  if (const Setting cell = file["cell"]) {
+    ASSIGN_OR_RETURN(config.cell, cell.Text());
+  }
   return config;
 }
 

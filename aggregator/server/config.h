@@ -28,6 +28,7 @@ struct Config {
   ConfigSource source;
   Rules rules;
   std::vector<Destination> destinations;
+  std::string cell = "default";
 };
 
 }  // namespace rdmascope

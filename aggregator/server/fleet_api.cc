@@ -3,30 +3,65 @@
 #include <memory>
 #include <utility>
 
-#include "absl/cleanup/cleanup.h"
 #include "aggregator/alerts/test_alert.h"
 #include "aggregator/diagnosis/backtest.h"
 #include "aggregator/diagnosis/diagnose.h"
 #include "aggregator/diagnosis/findings.h"
+#include "aggregator/query/budget.h"
 #include "aggregator/query/queries.h"
 #include "aggregator/query/trace_summary.h"
 #include "aggregator/server/incident_queries.h"
 #include "aggregator/server/monitor.h"
 #include "aggregator/server/turnstile.h"
+#include "aggregator/store/store.h"
 #include "common/proto_time.h"
+#include "rdmascope/v1/fleet.pb.h"
 
 namespace rdmascope {
+
+struct CallContext : IncidentContext {
+  const Caller& caller;
+};
+
 namespace {
 
-// Each takes a thread.
-constexpr int kMaxWatchers = 256;
+// What a tenant hears of the aggregator's troubles, whose own words may name
+// any host or incident.
+constexpr char kTenantTrouble[] =
+    "the detectors have trouble, so recent incidents may be missing; the "
+    "operator can see why";
+constexpr char kTenantFailure[] =
+    "the aggregator could not read its data; the operator can see why by "
+    "asking the same";
+
+absl::Status AsToldTo(const Caller& caller, absl::Status status) {
+  switch (status.code()) {
+    case absl::StatusCode::kOk:
+    case absl::StatusCode::kCancelled:
+    case absl::StatusCode::kInvalidArgument:
+    case absl::StatusCode::kNotFound:
+    case absl::StatusCode::kResourceExhausted:
+      return status;
+    default:
+      return caller.role == Role::kTenant
+                 ? absl::Status(status.code(), kTenantFailure)
+                 : status;
+  }
+}
 
 absl::StatusOr<v1::GetStatusResponse> WholeStatus(
-    const QueryContext& context, Monitor& monitor,
+    const CallContext& context, Monitor& monitor,
     const v1::GetStatusRequest& request) {
   ASSIGN_OR_RETURN(v1::GetStatusResponse response, GetStatus(context, request));
+  response.set_cell(monitor.cell());
+  response.set_role(std::string(QueryRoleName(context.caller.role)));
   if (const auto judged = monitor.sentinel().judged_time()) {
     *response.mutable_judged_time() = ToProto(*judged);
+  }
+  if (context.tenant) {
+    response.set_tenant(*context.tenant);
+    if (!context.trouble.empty()) response.add_warnings(context.trouble);
+    return response;
   }
   for (const std::string& warning : monitor.Warnings()) {
     response.add_warnings(warning);
@@ -37,24 +72,36 @@ absl::StatusOr<v1::GetStatusResponse> WholeStatus(
   return response;
 }
 
+absl::Status NoMethod(const google::protobuf::Message& request) {
+  return absl::UnimplementedError("no method takes a " + request.GetTypeName());
+}
+
 }  // namespace
 
-template <typename Request, typename Answer>
-void FleetApi::Add(Answer answer) {
-  methods_[Request::descriptor()] = [answer = std::move(answer)](
-                                        const IncidentContext& context,
-                                        const Message& request,
-                                        Message& response) {
-    ASSIGN_OR_RETURN(auto result,
-                     answer(context, dynamic_cast<const Request&>(request)));
-    dynamic_cast<decltype(result)&>(response) = std::move(result);
-    return absl::OkStatus();
-  };
+const google::protobuf::ServiceDescriptor& FleetApi::Service() {
+  return *v1::LeastRole_descriptor()->file()->service(0);
+}
+
+template <typename Request, typename Handler>
+void FleetApi::Add(Handler answer, std::optional<absl::Duration> deadline) {
+  methods_[Request::descriptor()] = {
+      [answer = std::move(answer)](const CallContext& context,
+                                   const Message& request, Message& response) {
+        ASSIGN_OR_RETURN(
+            auto result,
+            answer(context, dynamic_cast<const Request&>(request)));
+        dynamic_cast<decltype(result)&>(response) = std::move(result);
+        return absl::OkStatus();
+      },
+      deadline.value_or(limits_.deadline)};
 }
 
 FleetApi::FleetApi(const Store& store, Monitor& monitor,
-                   std::function<absl::Time()> clock)
-    : store_(store), monitor_(monitor), clock_(std::move(clock)) {
+                   std::function<absl::Time()> clock, const QueryLimits& limits)
+    : store_(store),
+      monitor_(monitor),
+      clock_(std::move(clock)),
+      limits_(limits) {
   Add(ListHosts);
   Add(GetHost);
   Add(ListSignals);
@@ -68,25 +115,30 @@ FleetApi::FleetApi(const Store& store, Monitor& monitor,
   Add(GetIncident);
 
   Notifier& notifier = monitor.notifier();
-  // A backtest holds the detectors' state for the whole fleet.
+  // A backtest holds the detectors' state for the whole fleet. Tenants take
+  // turns among themselves, so that the operator never waits for them.
   const auto backtests = std::make_shared<Turnstile>();
-  Add<v1::DiagnoseRequest>([&monitor, backtests](
-                               const IncidentContext& context,
-                               const v1::DiagnoseRequest& request) {
-    Detection detection =
-        Detection::By(monitor.sentinel().rules(), context.incidents);
-    detection.backtest = [&, backtest = detection.backtest](
-                             const QueryContext& of, Window window) {
-      return backtests->Run(of.cancelled, [&] { return backtest(of, window); });
-    };
-    return Diagnose(context, detection, request);
-  });
+  const auto tenants_backtests = std::make_shared<Turnstile>();
+  Add<v1::DiagnoseRequest>(
+      [&monitor, backtests, tenants_backtests](
+          const IncidentContext& context, const v1::DiagnoseRequest& request) {
+        Turnstile& turns = context.tenant ? *tenants_backtests : *backtests;
+        Detection detection =
+            Detection::By(monitor.sentinel().rules(), context.incidents);
+        detection.backtest = [&, backtest = detection.backtest](
+                                 const QueryContext& of, Window window) {
+          return turns.Run(of.cancelled, [&] { return backtest(of, window); });
+        };
+        return Diagnose(context, detection, request);
+      },
+      limits.backtest_deadline);
   Add<v1::BacktestRulesRequest>(
       [backtests](const auto& context, const auto& request) {
         return backtests->Run(context.cancelled, [&] {
           return BacktestRules(context, request, Config::OwnKeys());
         });
-      });
+      },
+      limits.backtest_deadline);
   Add<v1::CreateSilenceRequest>([&](const auto& context, const auto& request) {
     return notifier.silences().Create(request, context.kinds, context.now);
   });
@@ -105,35 +157,74 @@ FleetApi::FleetApi(const Store& store, Monitor& monitor,
   });
 }
 
-IncidentContext FleetApi::ContextOf(const Cancelled& cancelled) const {
+absl::StatusOr<Caller> FleetApi::Admit(const Call& call,
+                                       const Message& request) const {
+  for (int i = 0; i < Service().method_count(); ++i) {
+    const google::protobuf::MethodDescriptor& method = *Service().method(i);
+    if (method.input_type() != request.GetDescriptor()) continue;
+    ASSIGN_OR_RETURN(Caller caller, Authorise(call, method));
+    if (clock_() < caller.expiry) return caller;
+    return absl::UnauthenticatedError(
+        "the caller's certificate or token has expired");
+  }
+  return NoMethod(request);
+}
+
+CallContext FleetApi::ContextOf(const Caller& caller,
+                                const std::function<bool()>& cancelled) const {
   const absl::Time now = clock_();
-  return {{store_, now, cancelled},
-          monitor_.incidents(),
-          monitor_.notifier().silences(),
-          monitor_.sentinel().rules().kinds(),
-          monitor_.sentinel().Trouble(now)};
+  CallContext context{{{store_, now, cancelled},
+                       monitor_.incidents(),
+                       monitor_.notifier().silences(),
+                       monitor_.sentinel().rules().kinds(),
+                       monitor_.sentinel().Trouble(now)},
+                      caller};
+  if (caller.role == Role::kTenant) {
+    context.tenant = caller.name;
+    if (!context.trouble.empty()) context.trouble = kTenantTrouble;
+  }
+  return context;
 }
 
-absl::Status FleetApi::Call(const Message& request, Message& response,
-                            const Cancelled& cancelled) const {
+absl::Status FleetApi::Answer(const Call& call, const Message& request,
+                              Message& response) const {
+  ASSIGN_OR_RETURN(const Caller caller, Admit(call, request));
+  RETURN_IF_ERROR(CheckRequestSize(request));
   const auto method = methods_.find(request.GetDescriptor());
-  if (method == methods_.end()) {
-    return absl::UnimplementedError("no method takes a " +
-                                    request.GetTypeName());
-  }
-  return method->second(ContextOf(cancelled), request, response);
+  if (method == methods_.end()) return NoMethod(request);
+  const auto work = [&](const std::function<bool()>& cancelled) {
+    const Budget budget(cancelled, limits_.groups);
+    return AsToldTo(caller, method->second.answer(ContextOf(caller, cancelled),
+                                                  request, response));
+  };
+  return queries_.Run(caller, [&] {
+    return RunSupervised(method->second.deadline, call.gone, work);
+  });
 }
 
-absl::Status FleetApi::WatchIncidents(
-    const v1::WatchIncidentsRequest& request, const Cancelled& cancelled,
-    const std::function<bool(const v1::WatchIncidentsResponse&)>& write) const {
-  const absl::Cleanup leave = [this] { --watchers_; };
-  if (++watchers_ > kMaxWatchers) {
-    return absl::ResourceExhaustedError(
-        absl::StrCat(kMaxWatchers, " calls are watching already"));
-  }
-  return rdmascope::WatchIncidents(ContextOf(cancelled), request, clock_,
-                                   write);
+absl::Status FleetApi::Stream(const Call& call, const Message& request,
+                              const Write& write) const {
+  ASSIGN_OR_RETURN(const Caller caller, Admit(call, request));
+  RETURN_IF_ERROR(CheckRequestSize(request));
+  const auto* watch = dynamic_cast<const v1::WatchIncidentsRequest*>(&request);
+  if (watch == nullptr) return NoMethod(request);
+
+  absl::Status standing;
+  const auto stands = [&] {
+    const absl::StatusOr<Caller> now = Admit(call, request);
+    standing.Update(now.status());
+    if (now.ok() && (now->role != caller.role || now->name != caller.name)) {
+      standing.Update(absl::UnauthenticatedError(
+          "the caller's role has changed: call again"));
+    }
+    return standing.ok();
+  };
+  const absl::Status status = watchers_.Run(caller, [&] {
+    return WatchIncidents(
+        ContextOf(caller, [&] { return call.gone() || !stands(); }), *watch,
+        clock_, [&](const Message& one) { return stands() && write(one); });
+  });
+  return standing.ok() ? AsToldTo(caller, status) : standing;
 }
 
 }  // namespace rdmascope

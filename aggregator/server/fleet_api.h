@@ -1,62 +1,73 @@
 #ifndef RDMASCOPE_AGGREGATOR_SERVER_FLEET_API_H_
 #define RDMASCOPE_AGGREGATOR_SERVER_FLEET_API_H_
 
-#include <atomic>
 #include <functional>
 #include <map>
-#include <string>
+#include <optional>
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "absl/time/time.h"
-#include "rdmascope/v1/incident.pb.h"
+#include "aggregator/server/call.h"
+#include "aggregator/server/query_limits.h"
+#include "google/protobuf/message.h"
 
 namespace rdmascope {
 
 class Monitor;
 class Store;
-struct IncidentContext;
+struct CallContext;
 
-// FleetService, apart from any transport. Thread-safe.
+// FleetService, apart from any transport, with its roles and limits. A method
+// goes by the type of its request. Thread-safe.
 class FleetApi {
  public:
   using Message = google::protobuf::Message;
-  // Whether the caller has gone. Several threads may ask.
-  using Cancelled = std::function<bool()>;
+  // Returns whether the caller is still there.
+  using Write = std::function<bool(const Message&)>;
+
+  static const google::protobuf::ServiceDescriptor& Service();
 
   // `store` and `monitor` must outlive this.
   FleetApi(const Store& store, Monitor& monitor,
-           std::function<absl::Time()> clock);
+           std::function<absl::Time()> clock, const QueryLimits& limits = {});
 
-  // The unary method that takes a request of this type. `response` must be the
-  // generated message that the method returns.
-  absl::Status Call(const Message& request, Message& response,
-                    const Cancelled& cancelled) const;
+  // For a unary method. `response` must be the generated message that it
+  // returns.
+  absl::Status Answer(const Call& call, const Message& request,
+                      Message& response) const;
 
-  // Takes the calling thread until it is cancelled or `write` returns false.
-  absl::Status WatchIncidents(
-      const v1::WatchIncidentsRequest& request, const Cancelled& cancelled,
-      const std::function<bool(const v1::WatchIncidentsResponse&)>& write)
-      const;
+  // For a method that streams. Takes the calling thread until the caller has
+  // gone, or its proof has run out or been withdrawn.
+  absl::Status Stream(const Call& call, const Message& request,
+                      const Write& write) const;
 
  private:
-  using Method = std::function<absl::Status(const IncidentContext&,
-                                            const Message&, Message&)>;
+  struct Method {
+    std::function<absl::Status(const CallContext&, const Message&, Message&)>
+        answer;
+    absl::Duration deadline;
+  };
 
-  // `answer` takes a context and a Request, and returns a StatusOr.
-  template <typename Request, typename Answer>
-  void Add(Answer answer);
+  // `answer` takes a context and a Request, and returns a StatusOr. Who may
+  // call it is in fleet.proto.
+  template <typename Request, typename Handler>
+  void Add(Handler answer, std::optional<absl::Duration> deadline = {});
   template <typename Context, typename Request, typename Result>
   void Add(Result (*answer)(const Context&, const Request&)) {
     Add<Request, decltype(answer)>(answer);
   }
 
-  IncidentContext ContextOf(const Cancelled& cancelled) const;
+  absl::StatusOr<Caller> Admit(const Call& call, const Message& request) const;
+  CallContext ContextOf(const Caller& caller,
+                        const std::function<bool()>& cancelled) const;
 
   const Store& store_;
   Monitor& monitor_;
   const std::function<absl::Time()> clock_;
+  const QueryLimits limits_;
   std::map<const google::protobuf::Descriptor*, Method> methods_;
-  mutable std::atomic<int> watchers_ = 0;
+  mutable Admission queries_{limits_.queries, "queries"};
+  mutable Admission watchers_{limits_.watchers, "watchers"};
 };
 
 }  // namespace rdmascope

@@ -34,6 +34,7 @@ absl::StatusOr<std::unique_ptr<Monitor>> Monitor::Start(
   ASSIGN_OR_RETURN(monitor.notifier_,
                    Notifier::Open(dir, *monitor.incidents_, clock,
                                   [&monitor] { return monitor.IsHealthy(); }));
+  monitor.cell_ = config.cell;
   LogHooks(config);
   monitor.notifier_->Configure(std::move(config.destinations));
   // What opened just before a crash must be queued before it can clear.
@@ -72,6 +73,7 @@ void Monitor::Reload() {
   const std::lock_guard lock(mutex_);
   reload_warning_ = warning;
   if (config.ok()) {
+    cell_ = config->cell;
     spdlog::info("reloaded the config");
   } else {
     spdlog::error("{}", warning);
@@ -94,6 +96,11 @@ void Monitor::Maintain() {
   if (!status.ok() && disk_warning_.empty()) spdlog::error("{}", warning);
   disk_warning_ = warning;
   healthy_until_ = healthy ? now + kHealthHolds : absl::InfinitePast();
+}
+
+std::string Monitor::cell() const {
+  const std::lock_guard lock(mutex_);
+  return cell_;
 }
 
 bool Monitor::IsHealthy() const {

@@ -37,6 +37,8 @@ class Monitor {
   const IncidentLog& incidents() const { return *incidents_; }
   Notifier& notifier() { return *notifier_; }
 
+  std::string cell() const;
+
   // What needs an operator's attention.
   std::vector<std::string> Warnings() const;
 
@@ -52,6 +54,7 @@ class Monitor {
   const std::function<absl::Time()> clock_;
 
   mutable std::mutex mutex_;
+  std::string cell_;
   std::string reload_warning_;
   std::string disk_warning_;
   absl::Time healthy_until_ = absl::InfinitePast();
