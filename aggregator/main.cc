@@ -6,8 +6,10 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
+#include "aggregator/access/access.h"
 #include "aggregator/alerts/test_alert.h"
 #include "aggregator/diagnosis/backtest.h"
+#include "aggregator/enrolment/enrolments.h"
 #include "aggregator/rpc/grpc_server.h"
 #include "aggregator/server/fleet_api.h"
 #include "aggregator/server/monitor.h"
@@ -15,28 +17,32 @@
 #include "common/config/quantities.h"
 #include "common/program.h"
 #include "common/status_macros.h"
+#include "common/tls/loopback.h"
+#include "common/tls/tls_flags.h"
 #include "spdlog/spdlog.h"
 
 ABSL_FLAG(
     std::string, data_dir, "",
     "The folder for history, incidents and alerts, made if need be. Required.");
 ABSL_FLAG(std::string, grpc_listen, "127.0.0.1:7410",
-          "HOST:PORT for agents and queries. There is no TLS and no access "
-          "control: whoever can connect can read and write.");
+          "HOST:PORT for agents and queries. Beyond loopback it needs "
+          "--tls_cert or --insecure.");
 ABSL_FLAG(std::string, retention, "30d",
           "How long history is kept, such as 30d or 12h. It is dropped a whole "
           "hour at a time.");
 ABSL_FLAG(std::string, retention_size, "0",
           "The most disk that history may take, such as 50GB, or 0 for no "
           "limit. Past it the oldest hours go, with a warning.");
-ABSL_FLAG(std::string, config, "",
-          "A YAML file of hooks and rules, read again on SIGHUP. Without it "
-          "the detectors run with their defaults.");
+ABSL_FLAG(
+    std::string, config, "",
+    "A YAML file of hooks, rules and access, read again on SIGHUP. Without it "
+    "the detectors run with their defaults.");
 ABSL_FLAG(std::string, alertmanager, "",
           "URL[,URL] of every Alertmanager instance, such as "
           "http://127.0.0.1:9093. They get warnings and critical incidents.");
 ABSL_FLAG(bool, check_config, false,
-          "Check --config and --alertmanager, print what they come to, and "
+          "Check --config, --alertmanager and the TLS files, print what they "
+          "come to, and "
           "exit.");
 ABSL_FLAG(bool, test_alert, false,
           "Send a test alert to every hook, print what each answered, and "
@@ -74,6 +80,11 @@ absl::StatusOr<StoreOptions> StoreOptionsFromFlags() {
 }
 
 absl::Status PrintConfig(const Config& config) {
+  RETURN_IF_ERROR(
+      TlsFiles::Open(TlsOptionsFromFlags(), TlsFiles::kServer).status());
+  for (const std::string& line : config.access.tokens.Describe()) {
+    absl::PrintF("%s\n", line);
+  }
   for (const Destination& destination : config.destinations) {
     absl::PrintF("%s\n", Describe(destination));
   }
@@ -101,23 +112,36 @@ absl::Status Serve(Config config) {
   BlockStopSignals();
   BlockReloadSignal();
   ASSIGN_OR_RETURN(const StoreOptions options, StoreOptionsFromFlags());
+  const TlsOptions tls_options = TlsOptionsFromFlags();
+  RETURN_IF_ERROR(CheckListen("--grpc_listen", absl::GetFlag(FLAGS_grpc_listen),
+                              tls_options));
+  ASSIGN_OR_RETURN(const auto tls,
+                   TlsFiles::Open(tls_options, TlsFiles::kServer));
   ASSIGN_OR_RETURN(const auto store,
                    OfFlag("--data_dir", Store::Open(options)));
+  ASSIGN_OR_RETURN(auto enrolments,
+                   OfFlag("--data_dir", Enrolments::Open(options.dir)));
+  Access access(tls, std::move(enrolments), config.access, absl::Now);
   ASSIGN_OR_RETURN(
       const auto monitor,
       OfFlag("--data_dir",
              Monitor::Start(*store, std::move(config), absl::Now)));
-  const FleetApi api(*store, *monitor, absl::Now);
+  FleetApi api(*store, *monitor, absl::Now);
+  api.Include(access);
   ASSIGN_OR_RETURN(const auto server,
                    OfFlag("--grpc_listen",
                           GrpcServer::Start(absl::GetFlag(FLAGS_grpc_listen),
-                                            *store, api, absl::Now)));
+                                            *store, api, access, absl::Now)));
   spdlog::info("listening on {} with history in {}", server->address(),
                options.dir);
 
   std::set<std::string> logged;
   do {
-    if (TakeReloadSignal()) monitor->Reload();
+    if (TakeReloadSignal()) {
+      monitor->Reload(
+          [&](const Config& next) { access.Configure(next.access); });
+    }
+    access.Maintain();
     monitor->Maintain();
     const bool storing = store->Maintain(absl::Now()).ok();
     const StoreStatus status = store->Status(absl::Now());

@@ -30,7 +30,11 @@ rdmascope_proto(proto_messages
 rdmascope_proto(proto_trace FILES rdmascope/v1/trace DEPS proto_messages)
 rdmascope_proto(proto_incident FILES rdmascope/v1/incident DEPS proto_messages)
 rdmascope_proto(proto_alert FILES rdmascope/v1/alert DEPS proto_incident)
-rdmascope_proto(proto_fleet FILES rdmascope/v1/fleet DEPS proto_alert proto_trace)
+rdmascope_proto(proto_enrolment FILES rdmascope/v1/enrolment DEPS protobuf::libprotobuf)
+rdmascope_proto(proto_enrolment_service GRPC FILES rdmascope/v1/enrolment
+  DEPS proto_enrolment gRPC::grpc++)
+rdmascope_proto(proto_fleet FILES rdmascope/v1/fleet
+  DEPS proto_alert proto_enrolment proto_trace)
 rdmascope_proto(proto_ingest_service GRPC FILES rdmascope/v1/ingest
   DEPS proto_messages gRPC::grpc++)
 rdmascope_proto(proto_services GRPC FILES rdmascope/v1/fleet
@@ -44,4 +48,5 @@ rdmascope_proto(proto_health ROOT ${GRPC_PROTO_ROOT} FILES grpc/health/v1/health
   DEPS protobuf::libprotobuf)
 
 # Every generated header, for tools that read the source without building it.
-add_custom_target(protos DEPENDS proto_health proto_once proto_services proto_store)
+add_custom_target(protos
+  DEPENDS proto_enrolment_service proto_health proto_once proto_services proto_store)

@@ -7,9 +7,12 @@ namespace rdmascope {
 Proof ProofOf(const grpc::ServerContextBase& call) {
   Proof proof;
   if (const auto peer = call.auth_context()) {
-    for (const grpc::string_ref& pem :
-         peer->FindPropertyValues(GRPC_X509_PEM_CERT_PROPERTY_NAME)) {
-      proof.certificate.assign(pem.data(), pem.size());
+    // On a server, the "chain" leaves out the peer's own certificate.
+    for (const char* part : {GRPC_X509_PEM_CERT_PROPERTY_NAME,
+                             GRPC_X509_PEM_CERT_CHAIN_PROPERTY_NAME}) {
+      for (const grpc::string_ref& pem : peer->FindPropertyValues(part)) {
+        proof.certificate.append(pem.data(), pem.size());
+      }
     }
   }
   const auto header = call.client_metadata().find("authorization");

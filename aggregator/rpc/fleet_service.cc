@@ -36,6 +36,8 @@ class FleetService final : public v1::FleetService::Service {
   RDMASCOPE_UNARY(ListSilences)
   RDMASCOPE_UNARY(ExpireSilence)
   RDMASCOPE_UNARY(SendTestAlert)
+  RDMASCOPE_UNARY(ListEnrolments)
+  RDMASCOPE_UNARY(ForgetEnrolment)
   RDMASCOPE_UNARY(GetStatus)
 #undef RDMASCOPE_UNARY
 

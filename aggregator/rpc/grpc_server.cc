@@ -5,8 +5,11 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "aggregator/access/access.h"
+#include "aggregator/rpc/server_credentials.h"
 #include "aggregator/rpc/services.h"
 #include "common/text.h"
+#include "common/tls/dialer.h"
 #include "grpc/health/v1/health.pb.h"
 #include "grpcpp/ext/proto_server_reflection_plugin.h"
 #include "grpcpp/health_check_service_interface.h"
@@ -23,9 +26,11 @@ using Clock = std::function<absl::Time()>;
 
 class Server final : public GrpcServer {
  public:
-  Server(Store& store, const FleetApi& api, const Clock& clock)
-      : ingest_(NewIngestService(store, identify_, clock)),
-        fleet_(NewFleetService(api, identify_)) {}
+  Server(Store& store, const FleetApi& api, Access& access, const Clock& clock)
+      : credentials_(NewServerCredentials(access.tls())),
+        enrolment_(NewEnrolmentService(access)),
+        ingest_(NewIngestService(store, access.ForIngest(), clock)),
+        fleet_(NewFleetService(api, access.ForQueries())) {}
 
   ~Server() override {
     // Streams never end by themselves. Agents resend what was cut off, and
@@ -57,7 +62,8 @@ class Server final : public GrpcServer {
     builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
     builder.AddChannelArgument(
         GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 5'000);
-    builder.AddListeningPort(address, grpc::InsecureServerCredentials(), &port);
+    builder.AddListeningPort(address, credentials_, &port);
+    builder.RegisterService(enrolment_.get());
     builder.RegisterService(ingest_.get());
     builder.RegisterService(fleet_.get());
     server_ = builder.BuildAndStart();
@@ -84,7 +90,8 @@ class Server final : public GrpcServer {
     server_->GetHealthCheckService()->SetServingStatus(service, serving);
   }
 
-  const Identify identify_ = [](const Proof&) { return Caller{Role::kAnyone}; };
+  const std::shared_ptr<grpc::ServerCredentials> credentials_;
+  const std::unique_ptr<grpc::Service> enrolment_;
   const std::unique_ptr<grpc::Service> ingest_;
   const std::unique_ptr<grpc::Service> fleet_;
   std::unique_ptr<grpc::Server> server_;
@@ -95,8 +102,9 @@ class Server final : public GrpcServer {
 
 absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(
     const std::string& address, Store& store, const FleetApi& api,
-    const Clock& clock) {
-  auto server = std::make_unique<Server>(store, api, clock);
+    Access& access, const Clock& clock) {
+  QuietenGrpcLog();
+  auto server = std::make_unique<Server>(store, api, access, clock);
   if (absl::Status status = server->Listen(address); !status.ok())
     return status;
   return server;

@@ -10,18 +10,20 @@
 
 namespace rdmascope {
 
+class Access;
 class FleetApi;
 class Store;
 
-// The aggregator's gRPC edge: IngestService, FleetService, health and
-// reflection. Destroying it ends all calls.
+// The aggregator's gRPC edge: IngestService, FleetService, EnrolmentService,
+// and health and reflection, which are open to all. Destroying it ends all
+// calls.
 class GrpcServer {
  public:
-  // `address` is HOST:PORT, where port 0 picks a free one. `store` and `api`
-  // must outlive the server.
+  // `address` is HOST:PORT, where port 0 picks a free one. `store`, `api`
+  // and `access` must outlive the server.
   static absl::StatusOr<std::unique_ptr<GrpcServer>> Start(
       const std::string& address, Store& store, const FleetApi& api,
-      const std::function<absl::Time()>& clock);
+      Access& access, const std::function<absl::Time()>& clock);
 
   virtual ~GrpcServer() = default;
 

@@ -15,8 +15,11 @@ class Service;
 
 namespace rdmascope {
 
+class Access;
 class FleetApi;
 class Store;
+
+std::unique_ptr<grpc::Service> NewEnrolmentService(Access& access);
 
 std::unique_ptr<grpc::Service> NewIngestService(
     Store& store, const Identify& identify,

@@ -22,14 +22,15 @@ absl::StatusOr<Config> Config::Load(const ConfigSource& source) {
 
   Config config{.source = source};
   ASSIGN_OR_RETURN(config.rules, Rules::Parse(file));
+  const std::string folder = std::filesystem::path(source.path).parent_path();
   ASSIGN_OR_RETURN(
       config.destinations,
-      ParseHooks(file, std::filesystem::path(source.path).parent_path(),
-                 config.rules.kinds(), source.alertmanagers));
+      ParseHooks(file, folder, config.rules.kinds(), source.alertmanagers));
   // ParseHooks() has checked it.
   if (const Setting cell = file["cell"]) {
     ASSIGN_OR_RETURN(config.cell, cell.Text());
   }
+  ASSIGN_OR_RETURN(config.access, AccessPolicy::Parse(file["access"], folder));
   return config;
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "aggregator/access/policy.h"
 #include "aggregator/alerts/hooks.h"
 #include "aggregator/diagnosis/rules.h"
 
@@ -20,7 +21,9 @@ struct ConfigSource {
 
 struct Config {
   // The file's top-level keys, but for those of the rules.
-  static std::vector<absl::string_view> OwnKeys() { return {"cell", "hooks"}; }
+  static std::vector<absl::string_view> OwnKeys() {
+    return {"access", "cell", "hooks"};
+  }
 
   // Reads the file, and those that it names. An error is an InvalidArgument.
   static absl::StatusOr<Config> Load(const ConfigSource& source);
@@ -29,6 +32,7 @@ struct Config {
   Rules rules;
   std::vector<Destination> destinations;
   std::string cell = "default";
+  AccessPolicy access;
 };
 
 }  // namespace rdmascope

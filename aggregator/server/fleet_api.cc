@@ -3,10 +3,12 @@
 #include <memory>
 #include <utility>
 
+#include "aggregator/access/access.h"
 #include "aggregator/alerts/test_alert.h"
 #include "aggregator/diagnosis/backtest.h"
 #include "aggregator/diagnosis/diagnose.h"
 #include "aggregator/diagnosis/findings.h"
+#include "aggregator/enrolment/enrolments.h"
 #include "aggregator/query/budget.h"
 #include "aggregator/query/queries.h"
 #include "aggregator/query/trace_summary.h"
@@ -50,7 +52,7 @@ absl::Status AsToldTo(const Caller& caller, absl::Status status) {
 }
 
 absl::StatusOr<v1::GetStatusResponse> WholeStatus(
-    const CallContext& context, Monitor& monitor,
+    const CallContext& context, Monitor& monitor, const Access* access,
     const v1::GetStatusRequest& request) {
   ASSIGN_OR_RETURN(v1::GetStatusResponse response, GetStatus(context, request));
   response.set_cell(monitor.cell());
@@ -65,6 +67,11 @@ absl::StatusOr<v1::GetStatusResponse> WholeStatus(
   }
   for (const std::string& warning : monitor.Warnings()) {
     response.add_warnings(warning);
+  }
+  if (access != nullptr) {
+    for (const std::string& warning : access->Warnings()) {
+      response.add_warnings(warning);
+    }
   }
   for (const v1::HookStatus& hook : monitor.notifier().HookStatuses()) {
     *response.add_hooks() = hook;
@@ -153,8 +160,19 @@ FleetApi::FleetApi(const Store& store, Monitor& monitor,
                          context.cancelled);
   });
   Add<v1::GetStatusRequest>([&](const auto& context, const auto& request) {
-    return WholeStatus(context, monitor, request);
+    return WholeStatus(context, monitor, access_, request);
   });
+}
+
+void FleetApi::Include(const Access& access) {
+  access_ = &access;
+  Add<v1::ListEnrolmentsRequest>([&](const auto&, const auto& request) {
+    return access.enrolments().List(request);
+  });
+  Add<v1::ForgetEnrolmentRequest>(
+      [&](const auto& context, const auto& request) {
+        return access.enrolments().Forget(request, context.now);
+      });
 }
 
 absl::StatusOr<Caller> FleetApi::Admit(const Call& call,

@@ -13,6 +13,7 @@
 
 namespace rdmascope {
 
+class Access;
 class Monitor;
 class Store;
 struct CallContext;
@@ -30,6 +31,10 @@ class FleetApi {
   // `store` and `monitor` must outlive this.
   FleetApi(const Store& store, Monitor& monitor,
            std::function<absl::Time()> clock, const QueryLimits& limits = {});
+
+  // Adds the methods on enrolments, and `access`'s warnings to GetStatus. Call
+  // it before any call comes. `access` must outlive this.
+  void Include(const Access& access);
 
   // For a unary method. `response` must be the generated message that it
   // returns.
@@ -63,6 +68,7 @@ class FleetApi {
 
   const Store& store_;
   Monitor& monitor_;
+  const Access* access_ = nullptr;
   const std::function<absl::Time()> clock_;
   const QueryLimits limits_;
   std::map<const google::protobuf::Descriptor*, Method> methods_;

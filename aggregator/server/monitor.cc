@@ -58,16 +58,18 @@ absl::Status Monitor::Publish(std::vector<v1::Incident> incidents) {
   return notifier_->Update();
 }
 
-void Monitor::Reload() {
+void Monitor::Reload(const std::function<void(const Config&)>& apply) {
   absl::StatusOr<Config> config = Config::Load(source_);
   std::string warning;
   if (config.ok()) {
+    apply(*config);
     LogHooks(*config);
     sentinel_->SetRules(config->rules);
     notifier_->Configure(std::move(config->destinations));
   } else {
     warning = absl::StrCat(
-        "the config has a mistake, so the old rules and hooks stay: ",
+        "the config has a mistake, so the old rules and hooks stay, and no "
+        "access is granted or revoked: ",
         config.status().message());
   }
   const std::lock_guard lock(mutex_);

@@ -28,7 +28,8 @@ class Monitor {
       Store& store, Config config, const std::function<absl::Time()>& clock);
 
   // Reads the config again. If it has a mistake, nothing changes.
-  void Reload();
+  // `apply` is for the parts of it that are not the monitor's.
+  void Reload(const std::function<void(const Config&)>& apply);
 
   // Call it every second or so. The heartbeat stops if the calls do.
   void Maintain();

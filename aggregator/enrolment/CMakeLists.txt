@@ -1,0 +1,1 @@
+rdmascope_library(enrolment SOURCES enrolments.cc DEPS proto_enrolment query tls)
