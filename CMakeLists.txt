@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(rdmascope VERSION 0.1.0 LANGUAGES C CXX)
 
 option(RDMASCOPE_TESTS "Build the tests" ON)
+option(RDMASCOPE_FUZZERS "Build the libFuzzer programs, as the asan preset does" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
