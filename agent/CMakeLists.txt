@@ -3,10 +3,11 @@ add_subdirectory(identity)
 add_subdirectory(once)
 add_subdirectory(sources)
 add_subdirectory(sim)
+add_subdirectory(spool)
 add_subdirectory(tenants)
 add_subdirectory(uplink)
 
 rdmascope_program(rdmascope-agent
   SOURCES flags.cc main.cc
   DEPS agent_batcher agent_collector agent_identity agent_once agent_tenants
-    agent_uplink absl::flags)
+    agent_uplink config absl::flags)

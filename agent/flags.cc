@@ -1,6 +1,7 @@
 #include "agent/flags.h"
 
 #include <algorithm>
+#include <cerrno>
 #include <cmath>
 #include <filesystem>
 #include <system_error>
@@ -11,6 +12,7 @@
 #include "absl/strings/strip.h"
 #include "agent/identity/farewell.h"
 #include "agent/sources/os/files.h"
+#include "common/config/quantities.h"
 #include "common/protocol.h"
 #include "common/status_macros.h"
 #include "common/text.h"
@@ -28,7 +30,11 @@ ABSL_FLAG(std::string, config, "",
 ABSL_FLAG(std::string, pod_log_dir, "/var/log/pods",
           "The kubelet's log folder, which gives pods their names.");
 ABSL_FLAG(std::string, state_dir, "",
-          "A folder for what the agent keeps across restarts.");
+          "A folder for what the agent keeps across restarts, such as its "
+          "spool of batches.");
+ABSL_FLAG(std::string, spool_size, "256MiB",
+          "The most that the spool in --state_dir may take, from 64KiB. When "
+          "it is full, the oldest batches are dropped.");
 ABSL_FLAG(absl::Duration, interval, absl::Seconds(10),
           "How often to read counters, from 100ms to 5m.");
 ABSL_FLAG(absl::Duration, resource_interval, absl::ZeroDuration(),
@@ -169,10 +175,33 @@ absl::Status ReadTenants(ProcessResolver::Options& options) {
   if (options.state_dir.empty()) return absl::OkStatus();
   std::error_code error;
   std::filesystem::create_directories(options.state_dir, error);
-  if (!error) return absl::OkStatus();
+  // A disk that fails is no mistake of the operator's, and may recover.
+  if (!error || error == std::errc::no_space_on_device ||
+      error == std::errc::read_only_file_system ||
+      error == std::errc::io_error || error.value() == EDQUOT) {
+    return absl::OkStatus();
+  }
   return absl::InvalidArgumentError(absl::StrCat("--state_dir: cannot make ",
                                                  Quoted(options.state_dir),
                                                  ": ", error.message()));
+}
+
+absl::Status ReadSpool(AgentSettings& settings) {
+  const std::string size = absl::GetFlag(FLAGS_spool_size);
+  const absl::StatusOr<uint64_t> bytes = ParseBytes(size);
+  if (!bytes.ok() || *bytes < SpoolOptions::kLeastBytes) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("--spool_size must be a size of at least ",
+                     SpoolOptions::kLeastBytes >> 10, "KiB, such as 1GiB, not ",
+                     Quoted(size)));
+  }
+  SpoolOptions& spool = settings.spool;
+  spool.max_bytes = *bytes;
+  spool.state_dir = settings.tenants.state_dir;
+  spool.machine_id = CleanName(
+      ReadAttribute(settings.sysfs_root + "/class/dmi/id/product_uuid"));
+  spool.sync_delay = std::min(spool.sync_delay, 10 * settings.interval);
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -200,6 +229,7 @@ absl::StatusOr<AgentSettings> SettingsFromFlags() {
   settings.identity.sysfs_root = settings.sysfs_root;
   RETURN_IF_ERROR(ReadConfig(settings));
   RETURN_IF_ERROR(ReadTenants(settings.tenants));
+  RETURN_IF_ERROR(ReadSpool(settings));
   return settings;
 }
 

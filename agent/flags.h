@@ -12,6 +12,7 @@
 #include "agent/once/render.h"
 #include "agent/sources/bpf/ah/ah_source.h"
 #include "agent/sources/sets/config.h"
+#include "agent/spool/spool.h"
 #include "agent/tenants/process_resolver.h"
 
 namespace rdmascope {
@@ -21,6 +22,7 @@ struct AgentSettings {
   Renderer render_once = nullptr;
   bool unpin = false;
   std::string aggregators;
+  SpoolOptions spool;  // But for its host_id.
   IdentityOptions identity;
   ProcessResolver::Options tenants;
   // FAREWELL_UNSPECIFIED to find out when the time comes.

@@ -35,6 +35,9 @@ constexpr char kUsage[] =
 // --once has no later tick in which its BPF programs could be ready.
 constexpr absl::Duration kOnceStartUpTime = absl::Seconds(30);
 
+// Batches wait in memory only while the spool's disk fails.
+constexpr size_t kQueueBytesBesideSpool = size_t{8} << 20;
+
 absl::StatusOr<Collector::Options> CollectorOptions(
     const AgentSettings& settings) {
   const auto resolver = std::make_shared<ProcessResolver>(settings.tenants);
@@ -92,11 +95,21 @@ void UnpinIfSwitchedOff(const AgentSettings& settings) {
   }
 }
 
+Uplink::Options UplinkOptions(const AgentSettings& settings,
+                              const v1::Host& host) {
+  Uplink::Options options = {.aggregators = settings.aggregators,
+                             .spool = settings.spool};
+  options.spool.host_id = host.id();
+  if (!options.spool.state_dir.empty())
+    options.max_queued_bytes = kQueueBytesBesideSpool;
+  return options;
+}
+
 absl::Status ReportUntilStopped(const AgentSettings& settings,
                                 const v1::Host& host, Collector& collector) {
   BlockStopSignals();
   ASSIGN_OR_RETURN(const std::unique_ptr<Uplink> uplink,
-                   Uplink::Create({.aggregators = settings.aggregators}));
+                   Uplink::Create(UplinkOptions(settings, host)));
   Batcher batcher(host, NewRunId(), settings.resource_interval);
   spdlog::info("rdmascope-agent {} reports host {} to {} every {}",
                host.agent_version(), host.name(), settings.aggregators,
@@ -105,6 +118,10 @@ absl::Status ReportUntilStopped(const AgentSettings& settings,
   ChangeLog changes;
   absl::Duration last_tick;
   const auto tick = [&] {
+    if (const Spool* spool = uplink->spool()) {
+      collector.SetExtraStatus(spool->Status());
+      batcher.set_state_id(spool->state_id());
+    }
     const Snapshot& snapshot = collector.Collect(absl::Now());
     last_tick = snapshot.monotonic_time;
     for (const auto& [warning, text] : changes.Update(snapshot)) {

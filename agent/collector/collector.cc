@@ -68,6 +68,11 @@ Collector::~Collector() {
   for (auto& [id, worker] : workers_) worker.Stop(deadline);
 }
 
+void Collector::SetExtraStatus(v1::SourceStatus status) {
+  snapshot_.sources.resize(sources_->size());
+  snapshot_.sources.push_back(std::move(status));
+}
+
 const Snapshot& Collector::Collect(absl::Time now) {
   const absl::Duration grace =
       last_census_time_ ? absl::ZeroDuration() : options_.start_up_time;

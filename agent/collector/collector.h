@@ -50,6 +50,9 @@ class Collector {
   // until the next call.
   const Snapshot& Collect(absl::Time now);
 
+  // Has snapshots list `status` after the sources, in place of the last such.
+  void SetExtraStatus(v1::SourceStatus status);
+
  private:
   Tick NextTick();
   DeviceWorker::Deadline Deadline() const;

@@ -1,7 +1,7 @@
 rdmascope_library(agent_batcher
-  SOURCES batcher.cc census_sets.cc
+  SOURCES batcher.cc census_sets.cc clean_names.cc
   DEPS common)
 
 rdmascope_library(agent_uplink
-  SOURCES link.cc outbox.cc uplink.cc
-  DEPS agent_batcher proto_ingest_service)
+  SOURCES link.cc report_stream.cc uplink.cc
+  DEPS agent_batcher agent_spool proto_ingest_service tls_dialer)

@@ -10,10 +10,10 @@
 
 #include "agent/job_totals.h"
 #include "agent/uplink/census_sets.h"
+#include "agent/uplink/clean_names.h"
 #include "common/proto_time.h"
 #include "common/protocol.h"
 #include "common/resource_types.h"
-#include "common/text.h"
 #include "google/protobuf/io/coded_stream.h"
 #include "google/protobuf/io/zero_copy_stream_impl_lite.h"
 
@@ -78,8 +78,7 @@ void AddSets(const std::vector<SetShape>& shapes, v1::Schema& schema) {
     if (is_new) {
       v1::Layout& layout = *schema.add_layouts();
       layout.set_scope(shape.scope);
-      for (const std::string& name : *shape.names)
-        layout.add_names(CleanName(name));
+      AddDistinctNames(*shape.names, layout);
     }
     v1::CounterSet& set = *schema.add_sets();
     set.set_device(shape.device.value_or(0));
@@ -134,6 +133,7 @@ void AddProcesses(const Snapshot& snapshot, v1::Batch& batch) {
     v1::ProcessUsage& usage = *batch.add_processes();
     *usage.mutable_process() = row.owner->process;
     usage.mutable_process()->set_tenant(TenantOf(*row.owner));
+    CleanNames(*usage.mutable_process());
     usage.set_device(row.device);
     *usage.mutable_counts() = row.owner->counts;
     if (row.owner->ah_detail) {
@@ -160,6 +160,8 @@ class Batcher::Impl {
                      kMaxInterval))) {
     UpdateSchema({}, {});
   }
+
+  void set_state_id(uint64_t state_id) { state_id_ = state_id; }
 
   Parcel Pack(const Snapshot& snapshot) {
     v1::Batch batch = NextBatch(snapshot.time, snapshot.monotonic_time);
@@ -213,7 +215,10 @@ class Batcher::Impl {
 
   void UpdateSchema(const Snapshot& snapshot, std::vector<SetShape> shapes) {
     std::string fingerprint = Fingerprint(snapshot);
-    if (fingerprint == fingerprint_ && shapes == shapes_) return;
+    if (fingerprint == fingerprint_ && shapes == shapes_ &&
+        schema_->state_id() == state_id_) {
+      return;
+    }
     auto schema = std::make_shared<v1::Schema>();
     *schema->mutable_host() = host_;
     schema->set_run_id(run_id_);
@@ -221,7 +226,9 @@ class Batcher::Impl {
       *schema->add_devices() = device.device;
     schema->mutable_sources()->Add(snapshot.sources.begin(),
                                    snapshot.sources.end());
+    schema->set_state_id(state_id_);
     AddSets(shapes, *schema);
+    CleanNames(*schema);
     schema_ = std::move(schema);
     fingerprint_ = std::move(fingerprint);
     shapes_ = std::move(shapes);
@@ -230,6 +237,7 @@ class Batcher::Impl {
   const v1::Host host_;
   const uint64_t run_id_;
   const uint32_t census_interval_ms_;
+  uint64_t state_id_ = 0;
   uint64_t sequence_ = 0;
   std::map<std::string, CensusSets> censuses_;  // By device id.
   // The last schema, and what it was made from.
@@ -242,6 +250,8 @@ Batcher::Batcher(v1::Host host, uint64_t run_id, absl::Duration census_interval)
     : impl_(std::make_unique<Impl>(std::move(host), run_id, census_interval)) {}
 
 Batcher::~Batcher() = default;
+
+void Batcher::set_state_id(uint64_t state_id) { impl_->set_state_id(state_id); }
 
 Parcel Batcher::Pack(const Snapshot& snapshot) { return impl_->Pack(snapshot); }
 

@@ -22,6 +22,10 @@ class Batcher {
   Batcher& operator=(const Batcher&) = delete;
   ~Batcher();
 
+  // For the schemas of later batches.
+  void set_state_id(uint64_t state_id);
+
+  // Every name in the result is as CleanName() leaves it.
   Parcel Pack(const Snapshot& snapshot);
 
   // The last batch of the run. It has no readings.

@@ -4,51 +4,41 @@
 #include <random>
 #include <utility>
 
-#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "common/status_macros.h"
 #include "common/text.h"
-#include "grpcpp/create_channel.h"
-#include "grpcpp/security/credentials.h"
-#include "rdmascope/v1/ingest.grpc.pb.h"
+#include "google/protobuf/util/message_differencer.h"
 #include "spdlog/spdlog.h"
 
 namespace rdmascope {
 namespace {
 
-// gRPC receives 4 MiB, and the other batches of a request need room too.
-constexpr size_t kMaxParcelBytes = size_t{3584} << 10;
+// Of memory. Only a single batch makes a request larger.
+constexpr size_t kRequestBytes = size_t{256} << 10;
+// Under the 4 MiB that gRPC receives.
+constexpr size_t kMaxWireBytes = size_t{4000} << 10;
+constexpr auto kPollPeriod = std::chrono::seconds(2);
+constexpr auto kMaxBacklogPause = std::chrono::milliseconds(600'000);
+// The end of a stream that lasted this long is news, whatever its cause.
+constexpr auto kSteadyStream = std::chrono::minutes(1);
 
-// Each stream gets a new channel, so that the name is resolved again and our
-// backoff is the only one.
-std::shared_ptr<grpc::Channel> NewChannel(const std::string& address) {
-  grpc::ChannelArguments arguments;
-  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 30'000);
-  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 20'000);
-  arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
-  // The hosts of a simulated fleet share one connection, which outlives them.
-  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1'000);
-  // A host's $http_proxy is for the way out of the fleet.
-  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-  return grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(),
-                                   arguments);
+// The code alone may also mean a limit that an operator can raise.
+bool IsTooLarge(const absl::Status& status) {
+  return absl::IsResourceExhausted(status) &&
+         absl::StrContains(status.message(), "larger than max");
 }
 
 }  // namespace
 
-bool Link::Repeats::IsNews(std::string message) {
-  std::erase_if(message, absl::ascii_isdigit);
-  const Clock::time_point now = Clock::now();
-  if (message == last_ && now - last_time_ < std::chrono::hours(1))
-    return false;
-  last_ = std::move(message);
-  last_time_ = now;
-  return true;
-}
-
-Link::Link(std::string address, const Uplink::Options& options)
+Link::Link(std::string address, size_t aggregator,
+           std::shared_ptr<Outbox> outbox, const Uplink::Options& options)
     : address_(std::move(address)),
+      aggregator_(aggregator),
+      outbox_(std::move(outbox)),
       options_(options),
-      outbox_(options.max_queued_bytes),
+      request_bytes_(kRequestBytes),
       backoff_(options.min_backoff),
       thread_(&Link::Run, this) {}
 
@@ -56,25 +46,11 @@ Link::~Link() {
   {
     const std::lock_guard lock(mutex_);
     stopping_ = true;
-    if (context_ != nullptr) context_->TryCancel();
+    if (stream_ != nullptr) stream_->Cancel();
   }
   changed_.notify_all();
+  outbox_->Wake(aggregator_);
   thread_.join();
-}
-
-void Link::Send(std::shared_ptr<const Parcel> parcel) {
-  const size_t wire_bytes =
-      parcel->schema->ByteSizeLong() + parcel->batch.ByteSizeLong();
-  const std::lock_guard lock(mutex_);
-  if (wire_bytes > kMaxParcelBytes) {
-    return Lose(
-        1, refusals_,
-        absl::StrCat("a batch of ", wire_bytes, " bytes is too large to send"));
-  }
-  if (const size_t dropped = outbox_.Push(std::move(parcel))) {
-    Lose(dropped, overflows_, "the queue is full, so the oldest are dropped");
-  }
-  changed_.notify_all();
 }
 
 void Link::RetryNow() {
@@ -84,134 +60,209 @@ void Link::RetryNow() {
   changed_.notify_all();
 }
 
-absl::Status Link::WaitUntilQueued(size_t bytes, Clock::time_point deadline) {
-  std::unique_lock lock(mutex_);
-  if (changed_.wait_until(lock, deadline,
-                          [&] { return outbox_.bytes() <= bytes; })) {
+absl::Status Link::Arrears() const {
+  const uint64_t owed = outbox_->CountOwed(aggregator_);
+  if (owed == 0 && !outbox_->HasUntoldLosses(aggregator_))
     return absl::OkStatus();
-  }
-  const std::string lacks =
-      absl::StrCat("aggregator ", address_, " lacks ", outbox_.size(),
-                   outbox_.size() == 1 ? " batch: " : " batches: ");
+  const std::string lacks = absl::StrCat(
+      "aggregator ", address_, " lacks ",
+      owed == 0 ? "word of lost batches"
+                : absl::StrCat(owed, owed == 1 ? " batch" : " batches"),
+      ": ");
+  const std::lock_guard lock(mutex_);
   return outage_.empty()
              ? absl::DeadlineExceededError(lacks + "no acknowledgement yet")
              : absl::UnavailableError(lacks + outage_);
 }
 
-uint64_t Link::lost_batches() const {
-  const std::lock_guard lock(mutex_);
-  return lost_batches_;
-}
-
 void Link::Run() {
+  while (!stopping() && outbox_->newest_schema() == nullptr)
+    outbox_->Wait(aggregator_, Clock::now() + std::chrono::hours(1));
+
   std::minstd_rand random(std::random_device{}());
-  std::unique_lock lock(mutex_);
-  while (true) {
-    changed_.wait(lock, [&] { return stopping_ || outbox_.size() > 0; });
-    if (stopping_) return;
-    const v1::ReportRequest first = outbox_.StartStream();
-    stream_ended_ = stalled_ = retry_now_ = false;
-    responses_ = 0;
-    waiting_since_ = Clock::now();
-    absl::Status status;
-    {
-      grpc::ClientContext context;
-      context_ = &context;
-      lock.unlock();
-      status = Stream(first, context);
-      lock.lock();
-      context_ = nullptr;
-    }
-    if (stopping_) return;
-    OnStreamEnd(status);
+  while (!stopping()) {
+    const Clock::time_point start = Clock::now();
+    const absl::Status status = Connect();
+    if (stopping()) return;
+    if (Clock::now() - start >= kSteadyStream && sent_schema_ != nullptr)
+      outages_ = {};
+    OnStreamEnd(options_.dialer.Explain(address_, status));
 
     // Jitter spreads a fleet that lost its aggregator all at once.
+    std::unique_lock lock(mutex_);
     const absl::Duration pause =
-        backoff_ * std::uniform_real_distribution(0.5, 1.0)(random);
+        backoff_ * std::uniform_real_distribution(0.25, 1.0)(random);
     backoff_ = std::min(2 * backoff_, options_.max_backoff);
     changed_.wait_for(lock, absl::ToChronoNanoseconds(pause),
                       [&] { return stopping_ || retry_now_; });
+    retry_now_ = false;
   }
 }
 
-absl::Status Link::Stream(const v1::ReportRequest& first,
-                          grpc::ClientContext& context) {
-  const auto stub = v1::IngestService::NewStub(NewChannel(address_));
-  const auto stream = stub->Report(&context);
-  std::thread reader([&] {
-    for (v1::ReportResponse response; stream->Read(&response);)
-      OnResponse(response);
+absl::Status Link::Connect() {
+  sent_schema_ = nullptr;
+  ASSIGN_OR_RETURN(const std::unique_ptr<ReportStream> stream,
+                   ReportStream::Open(options_.dialer, address_));
+  {
     const std::lock_guard lock(mutex_);
-    stream_ended_ = true;
-    changed_.notify_all();
-  });
-  std::optional<v1::ReportRequest> request = first;
-  while (request && stream->Write(*request)) request = WaitForRequest();
-  reader.join();
-  const grpc::Status status = stream->Finish();
-  if (status.ok()) return absl::UnavailableError("it ended the stream");
-  return {static_cast<absl::StatusCode>(status.error_code()),
-          CleanName(status.error_message())};
-}
-
-std::optional<v1::ReportRequest> Link::WaitForRequest() {
-  std::unique_lock lock(mutex_);
-  while (!stopping_ && !stream_ended_) {
-    const bool awaited = outbox_.awaits_response();
-    if (!awaited) waiting_since_ = Clock::now();
-    // Keepalive finds a dead peer, but not one that lives and does nothing.
-    const Clock::time_point limit =
-        waiting_since_ + absl::ToChronoNanoseconds(options_.response_timeout);
-    if (awaited && Clock::now() >= limit) {
-      stalled_ = true;
-      context_->TryCancel();
-      break;
-    }
-    if (std::optional<v1::ReportRequest> request = outbox_.NextRequest())
-      return request;
-    changed_.wait_until(lock, limit);
+    stream_ = stream.get();
+    if (stopping_) stream->Cancel();
   }
-  return std::nullopt;
-}
-
-void Link::OnResponse(const v1::ReportResponse& response) {
+  absl::Status status = Stream(*stream);
   const std::lock_guard lock(mutex_);
-  outbox_.Settle(response);
-  waiting_since_ = Clock::now();
-  outage_.clear();
-  // The first response only answers the schema. A stream that fails right after
-  // it must still back off, and is no news.
-  if (++responses_ == 2) {
+  stream_ = nullptr;
+  return status;
+}
+
+absl::Status Link::Stream(ReportStream& stream) {
+  RETURN_IF_ERROR(Greet(stream));
+  while (!stopping()) {
+    const Clock::time_point now = Clock::now();
+    const bool with_backlog = now >= backlog_due_;
+    const Load load = outbox_->Next(aggregator_, request_bytes_, with_backlog);
+    if (!load.empty()) {
+      if (absl::Status sent = Deliver(stream, load); !sent.ok()) {
+        OnFailure(load, sent);
+        return sent;
+      }
+      continue;
+    }
+    const Clock::time_point poll = now + kPollPeriod;
+    outbox_->Wait(aggregator_,
+                  with_backlog ? poll : std::min(poll, backlog_due_));
+    ASSIGN_OR_RETURN(const auto unasked, stream.Read(absl::ZeroDuration()));
+    if (unasked) Heed(*unasked);
+  }
+  return absl::CancelledError();
+}
+
+absl::Status Link::Greet(ReportStream& stream) {
+  // A refused schema must not keep the batches of other schemas waiting.
+  SchemaPtr schema = outbox_->newest_schema();
+  if (schema == refused_schema_ && accepted_schema_) schema = accepted_schema_;
+  v1::ReportRequest request;
+  *request.mutable_schema() = *schema;
+  const absl::Status written = Write(stream, request);
+  const absl::StatusOr<v1::ReportResponse> greeting =
+      written.ok() ? AwaitResponse(stream) : written;
+  if (!greeting.ok()) {
+    if (absl::IsInvalidArgument(greeting.status()) ||
+        IsTooLarge(greeting.status())) {
+      refused_schema_ = schema;
+    }
+    return greeting.status();
+  }
+  if (schema == refused_schema_) refused_schema_ = nullptr;
+  sent_schema_ = accepted_schema_ = schema;
+  backlog_due_ = {};
+  outbox_->Greet(aggregator_, *greeting, had_outage_);
+  Heed(*greeting);
+  return absl::OkStatus();
+}
+
+absl::Status Link::Deliver(ReportStream& stream, const Load& load) {
+  v1::ReportRequest request;
+  request.set_backlog(load.backlog);
+  request.mutable_losses()->Add(load.losses.begin(), load.losses.end());
+  for (const auto& parcel : load.parcels)
+    *request.add_batches() = parcel->batch;
+  const SchemaPtr schema =
+      load.parcels.empty() ? sent_schema_ : load.parcels[0]->schema;
+  if (schema != sent_schema_) *request.mutable_schema() = *schema;
+
+  if (const size_t bytes = request.ByteSizeLong(); bytes > kMaxWireBytes) {
+    outbox_->GiveUp(
+        aggregator_, load,
+        absl::StrCat("a batch of ", bytes, " bytes is too large to send"));
+    return absl::OkStatus();
+  }
+  // Pages of the spool each have their own copy of a schema.
+  if (load.backlog && request.has_schema() && refused_schema_ != nullptr &&
+      google::protobuf::util::MessageDifferencer::Equals(*schema,
+                                                         *refused_schema_)) {
+    outbox_->GiveUp(aggregator_, load, "their schema was refused");
+    return absl::OkStatus();
+  }
+
+  RETURN_IF_ERROR(Write(stream, request));
+  ASSIGN_OR_RETURN(const v1::ReportResponse response, AwaitResponse(stream));
+  Heed(response);
+  sent_schema_ = schema;
+  if (!outbox_->Conclude(aggregator_, load)) {
+    // A busy aggregator puts off whatever it takes for a backlog.
+    if (!load.backlog) outbox_->Demote(aggregator_, load);
+    if (response.backlog_pause_ms() == 0)
+      backlog_due_ = std::max(backlog_due_, Clock::now() + kPollPeriod);
+  }
+  if (!load.backlog) accepted_schema_ = schema;
+
+  // Not before: a stream that fails right after its greeting must back off.
+  if (std::exchange(announce_, false))
     spdlog::info("aggregator {}: connected", address_);
-    outages_ = {};
-    backoff_ = options_.min_backoff;
+  const std::lock_guard lock(mutex_);
+  backoff_ = options_.min_backoff;
+  return absl::OkStatus();
+}
+
+absl::Status Link::Write(ReportStream& stream,
+                         v1::ReportRequest& request) const {
+  request.set_sent_unix_ms(absl::ToUnixMillis(absl::Now()));
+  return stream.Write(request, options_.response_timeout);
+}
+
+absl::StatusOr<v1::ReportResponse> Link::AwaitResponse(ReportStream& stream) {
+  // Keepalive finds a dead peer, but not one that lives and does nothing.
+  ASSIGN_OR_RETURN(std::optional<v1::ReportResponse> response,
+                   stream.Read(options_.response_timeout));
+  if (response) return *std::move(response);
+  return absl::DeadlineExceededError(
+      "no response in " + absl::FormatDuration(options_.response_timeout));
+}
+
+void Link::Heed(const v1::ReportResponse& response) {
+  const Clock::time_point now = Clock::now();
+  const std::chrono::milliseconds pause(response.backlog_pause_ms());
+  backlog_due_ =
+      std::max(backlog_due_, now + std::min(pause, kMaxBacklogPause));
+  for (const std::string& raw : response.warnings()) {
+    const std::string warning = CleanName(raw);
+    if (warnings_.IsNews(warning, now))
+      spdlog::warn("aggregator {} warns: {}", address_, warning);
   }
-  if (!response.refused().empty()) {
-    Lose(response.refused_size(), refusals_,
-         "refused: " + CleanName(response.refused(0).reason()));
+  outbox_->Settle(aggregator_, response);
+  const std::lock_guard lock(mutex_);
+  outage_.clear();
+}
+
+void Link::OnFailure(const Load& load, const absl::Status& status) {
+  if (IsTooLarge(status) && load.parcels.size() > 1) {
+    request_bytes_ /= 2;
+  } else if (IsTooLarge(status) || absl::IsInvalidArgument(status)) {
+    if (absl::IsInvalidArgument(status) && !load.parcels.empty() &&
+        load.parcels[0]->schema != sent_schema_) {
+      refused_schema_ = load.parcels[0]->schema;
+    }
+    outbox_->GiveUp(aggregator_, load,
+                    absl::StrCat("refused: ", status.message()));
+  } else if (load.backlog && !absl::IsUnavailable(status)) {
+    outbox_->Postpone(aggregator_);
   }
-  changed_.notify_all();
 }
 
 void Link::OnStreamEnd(const absl::Status& status) {
-  outage_ = stalled_ ? "no response in " +
-                           absl::FormatDuration(options_.response_timeout)
-                     : status.ToString();
-  if (absl::IsInvalidArgument(status)) {
-    Lose(outbox_.DropLastSchema(), refusals_,
-         absl::StrCat("refused: ", status.message()));
-    changed_.notify_all();
-  } else if (outages_.IsNews(outage_)) {
-    spdlog::warn("aggregator {}: {}; queueing batches and retrying", address_,
-                 outage_);
+  had_outage_ = true;
+  if (outages_.IsNews(status.ToString(), Clock::now())) {
+    announce_ = true;
+    spdlog::warn("aggregator {}: {}; keeping batches and retrying", address_,
+                 status.ToString());
   }
+  const std::lock_guard lock(mutex_);
+  outage_ = status.ToString();
 }
 
-void Link::Lose(size_t batches, Repeats& repeats, const std::string& why) {
-  lost_batches_ += batches;
-  if (!repeats.IsNews(why)) return;
-  spdlog::error("aggregator {}: losing batches ({} so far): {}", address_,
-                lost_batches_, why);
+bool Link::stopping() const {
+  const std::lock_guard lock(mutex_);
+  return stopping_;
 }
 
 }  // namespace rdmascope

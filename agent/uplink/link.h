@@ -1,89 +1,82 @@
 #ifndef RDMASCOPE_AGENT_UPLINK_LINK_H_
 #define RDMASCOPE_AGENT_UPLINK_LINK_H_
 
-#include <chrono>
 #include <condition_variable>
-#include <cstdint>
+#include <cstddef>
 #include <memory>
 #include <mutex>
-#include <optional>
 #include <string>
 #include <thread>
 
-#include "absl/status/status.h"
-#include "agent/uplink/outbox.h"
+#include "absl/status/statusor.h"
+#include "agent/repeats.h"
+#include "agent/spool/outbox.h"
+#include "agent/uplink/report_stream.h"
 #include "agent/uplink/uplink.h"
-
-namespace grpc {
-class ClientContext;
-}
 
 namespace rdmascope {
 
-// Keeps a stream to one aggregator open, and its outbox moving. Thread-safe.
+// Keeps a stream to one aggregator open, and sends what the outbox has for it.
+// One request is on its way at a time, so a failure has a known cause and a
+// live batch waits behind one request at most. Thread-safe.
 class Link {
  public:
-  using Clock = std::chrono::steady_clock;
+  using Clock = Outbox::Clock;
 
-  Link(std::string address, const Uplink::Options& options);
+  // `aggregator` is the outbox's number for `address`.
+  Link(std::string address, size_t aggregator, std::shared_ptr<Outbox> outbox,
+       const Uplink::Options& options);
   Link(const Link&) = delete;
   Link& operator=(const Link&) = delete;
   ~Link();
 
-  void Send(std::shared_ptr<const Parcel> parcel);
-
   // Cuts the wait before the next connection short.
   void RetryNow();
 
-  // Waits until at most `bytes` are queued. The error says what holds them up.
-  absl::Status WaitUntilQueued(size_t bytes, Clock::time_point deadline);
-
-  uint64_t lost_batches() const;
+  // OK if the aggregator has all. Else what it lacks, and what holds that up.
+  absl::Status Arrears() const;
 
  private:
-  // Keeps a lasting problem from filling the log.
-  class Repeats {
-   public:
-    // False for what was last said, within the hour and but for its numbers.
-    bool IsNews(std::string message);
-
-   private:
-    std::string last_;
-    Clock::time_point last_time_;
-  };
+  using SchemaPtr = std::shared_ptr<const v1::Schema>;
 
   void Run();
-  // Streams until that fails, and returns why.
-  absl::Status Stream(const v1::ReportRequest& first,
-                      grpc::ClientContext& context);
-  // Nothing if the stream is over.
-  std::optional<v1::ReportRequest> WaitForRequest();
-  void OnResponse(const v1::ReportResponse& response);
-  // These two need mutex_ held.
+  // These two stream until that fails, and return why.
+  absl::Status Connect();
+  absl::Status Stream(ReportStream& stream);
+  absl::Status Greet(ReportStream& stream);
+  absl::Status Deliver(ReportStream& stream, const Load& load);
+  absl::Status Write(ReportStream& stream, v1::ReportRequest& request) const;
+  absl::StatusOr<v1::ReportResponse> AwaitResponse(ReportStream& stream);
+  void Heed(const v1::ReportResponse& response);
+  // Sees to it that `load` cannot end every stream.
+  void OnFailure(const Load& load, const absl::Status& status);
   void OnStreamEnd(const absl::Status& status);
-  void Lose(size_t batches, Repeats& repeats, const std::string& why);
+  bool stopping() const;
 
   const std::string address_;
+  const size_t aggregator_;
+  const std::shared_ptr<Outbox> outbox_;
   const Uplink::Options options_;
+
+  // The thread's own.
+  SchemaPtr sent_schema_;  // The last on this stream.
+  SchemaPtr accepted_schema_;
+  SchemaPtr refused_schema_;
+  size_t request_bytes_;
+  bool had_outage_ = false;
+  bool announce_ = true;
+  Clock::time_point backlog_due_;
+  Repeats outages_;
+  Repeats warnings_;
 
   mutable std::mutex mutex_;  // Guards all below.
   std::condition_variable changed_;
-  Outbox outbox_;
-  grpc::ClientContext* context_ = nullptr;  // Of the current stream.
-  uint64_t responses_ = 0;                  // On it.
-  bool stream_ended_ = false;
-  bool stalled_ = false;
+  ReportStream* stream_ = nullptr;
   bool retry_now_ = false;
   bool stopping_ = false;
   absl::Duration backoff_;
-  // Since when a response is due.
-  Clock::time_point waiting_since_;
   // Why the last stream ended. Empty while one works.
   std::string outage_ = "not connected yet";
-  uint64_t lost_batches_ = 0;
-  Repeats outages_;
-  Repeats overflows_;
-  Repeats refusals_;
 
   std::thread thread_;
 };

@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "agent/uplink/link.h"
+#include "common/status_macros.h"
 #include "common/text.h"
 
 namespace rdmascope {
@@ -28,6 +29,12 @@ bool IsHostAndPort(absl::string_view address) {
          port <= 65535;
 }
 
+Link::Clock::time_point After(absl::Duration timeout) {
+  // An infinite timeout would overflow the clock.
+  return Link::Clock::now() +
+         absl::ToChronoNanoseconds(std::min(timeout, absl::Hours(24 * 365)));
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Uplink>> Uplink::Create(const Options& options) {
@@ -43,48 +50,48 @@ absl::StatusOr<std::unique_ptr<Uplink>> Uplink::Create(const Options& options) {
       return absl::InvalidArgumentError(
           absl::StrCat("--aggregator: ", Quoted(address), " is given twice"));
     }
+    if (const absl::Status safe = options.dialer.Check(address); !safe.ok()) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("--aggregator: ", safe.message()));
+    }
     addresses.emplace_back(address);
   }
-  std::unique_ptr<Uplink> uplink(new Uplink(options.max_queued_bytes));
-  for (std::string& address : addresses) {
+  const bool spooled = !options.spool.state_dir.empty();
+  std::unique_ptr<Uplink> uplink(new Uplink(
+      std::make_shared<Outbox>(addresses, options.max_queued_bytes, spooled)));
+  if (spooled) {
+    ASSIGN_OR_RETURN(uplink->spool_,
+                     Spool::Open(options.spool, uplink->outbox_));
+  }
+  for (size_t i = 0; i < addresses.size(); ++i) {
     uplink->links_.push_back(
-        std::make_unique<Link>(std::move(address), options));
+        std::make_unique<Link>(addresses[i], i, uplink->outbox_, options));
   }
   return uplink;
 }
 
-Uplink::Uplink(size_t max_queued_bytes) : max_queued_bytes_(max_queued_bytes) {}
+Uplink::Uplink(std::shared_ptr<Outbox> outbox) : outbox_(std::move(outbox)) {}
 
 Uplink::~Uplink() = default;
 
-void Uplink::Send(Parcel parcel) {
-  const auto shared = std::make_shared<const Parcel>(std::move(parcel));
-  for (const auto& link : links_) link->Send(shared);
-}
+void Uplink::Send(Parcel parcel) { outbox_->Add(std::move(parcel)); }
 
 absl::Status Uplink::Flush(absl::Duration timeout) {
   for (const auto& link : links_) link->RetryNow();
-  return WaitUntilQueued(0, timeout);
+  return outbox_->WaitUntilDelivered(After(timeout)) ? absl::OkStatus()
+                                                     : Arrears();
 }
 
 absl::Status Uplink::WaitForRoom(absl::Duration timeout) {
-  return WaitUntilQueued(max_queued_bytes_ / 2, timeout);
+  return outbox_->WaitForRoom(After(timeout)) ? absl::OkStatus() : Arrears();
 }
 
-uint64_t Uplink::lost_batches() const {
-  uint64_t lost = 0;
-  for (const auto& link : links_) lost += link->lost_batches();
-  return lost;
-}
+uint64_t Uplink::lost_batches() const { return outbox_->lost_batches(); }
 
-absl::Status Uplink::WaitUntilQueued(size_t bytes, absl::Duration timeout) {
-  // An infinite timeout would overflow the clock.
-  const auto deadline =
-      Link::Clock::now() +
-      absl::ToChronoNanoseconds(std::min(timeout, absl::Hours(24 * 365)));
+absl::Status Uplink::Arrears() const {
   absl::Status all;
   for (const auto& link : links_) {
-    const absl::Status one = link->WaitUntilQueued(bytes, deadline);
+    const absl::Status one = link->Arrears();
     if (one.ok()) continue;
     all = all.ok() ? one
                    : absl::Status(all.code(), absl::StrCat(all.message(), "; ",

@@ -1,5 +1,6 @@
 add_subdirectory(collector)
 add_subdirectory(sources)
+add_subdirectory(spool)
 
 rdmascope_test(agent_main_test SOURCES main_test.cc PROGRAMS rdmascope-agent)
 rdmascope_test(counter_sets_test SOURCES counter_sets_test.cc DEPS agent_sources)

@@ -151,5 +151,49 @@ TEST_F(Batching, SaysFarewellEvenBeforeTheFirstSnapshot) {
   EXPECT_EQ(parcel.batch.farewell(), v1::FAREWELL_HOST_REBOOTING);
 }
 
+TEST_F(Batching, CleansEveryNameAndKeepsCountersApart) {
+  const std::string long_name(kMaxNameBytes, 'x');
+  device().device.set_board_id("bell\a");
+  (*device().device.mutable_limits())["tab\t"] = 1;
+  device().readings = {MakeReading(1, "port",
+                                   {{"\xff", 1},
+                                    {"\\xff", 2},
+                                    {"", 3},
+                                    {long_name + "a", 4},
+                                    {long_name + "b", 5}})};
+  device().readings[0].tenant = "caf\xe9";
+  const auto census = MakeCensus("qp: 1", {{"pid: 1", "qp: 1"}});
+  census->owners[0].process.set_command("\xc0\x80\n");
+  census->owners[0].process.set_job(long_name + "!");
+
+  const Parcel parcel = Pack(census);
+  EXPECT_TRUE(v1::Schema().ParseFromString(parcel.schema->SerializeAsString()));
+  EXPECT_EQ(parcel.schema->devices(0).board_id(), "bell\\x07");
+  EXPECT_TRUE(parcel.schema->devices(0).limits().contains("tab\\x09"));
+  EXPECT_EQ(parcel.schema->sets(0).tenant(), "caf\\xe9");
+  EXPECT_THAT(parcel.schema->layouts(0).names(),
+              ElementsAre("\\xff", "1:\\xff", "2:", long_name,
+                          "4:" + long_name.substr(2)));
+  const v1::Process& process = parcel.batch.processes(0).process();
+  EXPECT_EQ(process.command(), "\\xc0\\x80\\x0a");
+  EXPECT_EQ(process.job(), long_name);
+}
+
+TEST_F(Batching, ForgetsJobsThatHaveEnded) {
+  for (int pod = 0; pod < 100; ++pod) {
+    const Parcel parcel = Pack(MakeCensus(
+        "qp: 1",
+        {{absl::StrCat("tenant: 't' job: 'pod-", pod, "'"), "qp: 1"}}));
+    // The device's, this pod's, and the zeros of the one before.
+    ASSERT_LE(parcel.schema->sets_size(), 3);
+  }
+}
+
+TEST_F(Batching, StatesTheStateIdOnceItIsKnown) {
+  EXPECT_EQ(Pack().schema->state_id(), 0);
+  batcher_.set_state_id(5);
+  EXPECT_EQ(Pack().schema->state_id(), 5);
+}
+
 }  // namespace
 }  // namespace rdmascope

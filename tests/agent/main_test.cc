@@ -64,6 +64,8 @@ TEST_F(AgentProgram, ABadFlagIsNamedWithWhatWouldBeRight) {
       {"--format=json", "--format has no use without --once"},
       {"--config=" + tree_.Path("absent"), "absent"},
       {"--state_dir=" + tree_.Write("file", "") + "/state", "--state_dir"},
+      {"--spool_size=1kB", "--spool_size must be a size of at least 64KiB"},
+      {"--spool_size=lots", "--spool_size must be a size"},
       {"--aggregator=", "--aggregator"},
       {"--farewell=bye", "--farewell"},
       {"--labels=rack", "--labels"},

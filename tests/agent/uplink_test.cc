@@ -10,7 +10,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "agent/uplink/outbox.h"
+#include "absl/time/clock.h"
+#include "agent/spool/outbox.h"
 #include "grpcpp/security/server_credentials.h"
 #include "grpcpp/server.h"
 #include "grpcpp/server_builder.h"
@@ -19,6 +20,7 @@
 #include "spdlog/spdlog.h"
 #include "tests/support/assertions.h"
 #include "tests/support/environment.h"
+#include "tests/support/temp_dir.h"
 
 namespace rdmascope {
 namespace {
@@ -48,93 +50,94 @@ v1::ReportResponse Stored(uint64_t first, uint64_t last, uint64_t run = kRun) {
       "stored {run_id: ", run, " first: ", first, " last: ", last, "}"));
 }
 
+// With one aggregator, and no spool.
 class Outboxes : public testing::Test {
  protected:
-  size_t Push(uint64_t first, uint64_t last, int kilobytes = 0) {
-    size_t dropped = 0;
+  void Add(uint64_t first, uint64_t last, int kilobytes = 0) {
     for (; first <= last; ++first)
-      dropped += outbox_.Push(
-          std::make_shared<Parcel>(MakeParcel(schema_, first, kilobytes)));
-    return dropped;
+      outbox_.Add(MakeParcel(schema_, first, kilobytes));
   }
-  void Connect(const v1::ReportResponse& greeting = {}) {
-    EXPECT_TRUE(outbox_.StartStream().has_schema());
-    EXPECT_FALSE(outbox_.NextRequest());
-    outbox_.Settle(greeting);
+  void Reconnect(const v1::ReportResponse& greeting = {}) {
+    outbox_.Greet(0, greeting, /*after_outage=*/true);
   }
-  Sequences Next() {
-    last_ = outbox_.NextRequest().value_or(v1::ReportRequest());
+  // The next load, which is then acknowledged.
+  Sequences Next(bool with_backlog = true) {
+    last_ = outbox_.Next(0, 350 << 10, with_backlog);
     Sequences sequences;
-    for (const v1::Batch& batch : last_.batches())
-      sequences.push_back(batch.sequence());
+    for (const auto& parcel : last_.parcels) {
+      sequences.push_back(parcel->batch.sequence());
+      outbox_.Settle(0, Stored(sequences.back(), sequences.back()));
+    }
+    EXPECT_TRUE(outbox_.Conclude(0, last_));
     return sequences;
   }
 
   std::shared_ptr<const v1::Schema> schema_ = SchemaOf("a");
-  Outbox outbox_{size_t{8} << 20};
-  v1::ReportRequest last_;
+  Outbox outbox_{{"a:1"}, size_t{8} << 20, false};
+  Load last_;
 };
 
 TEST_F(Outboxes, SendLiveBatchesBeforeTheBacklog) {
-  Push(1, 8, 100);
-  Connect();
+  Add(1, 8, 100);
+  Reconnect();
   EXPECT_THAT(Next(), ElementsAre(8));
+  EXPECT_FALSE(last_.backlog);
   EXPECT_THAT(Next(), ElementsAre(1, 2, 3));
-  Push(9, 9);
+  EXPECT_TRUE(last_.backlog);
+  EXPECT_THAT(Next(/*with_backlog=*/false), ElementsAre());
+  Add(9, 9);
   EXPECT_THAT(Next(), ElementsAre(9));
   EXPECT_THAT(Next(), ElementsAre(4, 5, 6));
-  EXPECT_FALSE(last_.has_schema());
 }
 
-TEST_F(Outboxes, HoldTheBacklogButNotLiveBatchesForAcknowledgements) {
-  Push(1, 50, 100);
-  Connect();
-  size_t sent = 0;
-  while (const size_t more = Next().size()) sent += more;
-  EXPECT_LT(sent, 15);
-  Push(51, 51);
-  EXPECT_THAT(Next(), ElementsAre(51));
-  outbox_.Settle(Stored(1, sent - 1));
-  EXPECT_THAT(Next(), testing::Contains(sent));
+TEST_F(Outboxes, LetLiveBatchesPassThoseThatWerePutOff) {
+  Add(1, 2);
+  const Load put_off = outbox_.Next(0, 1000, true);
+  Add(3, 3);
+  EXPECT_FALSE(outbox_.Conclude(0, put_off));
+  outbox_.Demote(0, put_off);
+  EXPECT_THAT(Next(), ElementsAre(3));
+  EXPECT_THAT(Next(), ElementsAre(1, 2));
+  EXPECT_TRUE(last_.backlog);
 }
 
 TEST_F(Outboxes, ResendOnlyWhatTheAggregatorLacks) {
-  Push(1, 5);
-  Connect(Stored(1, 5, kRun + 1));
+  Add(1, 5);
+  Reconnect(Stored(1, 5, kRun + 1));
+  EXPECT_EQ(outbox_.CountOwed(0), 5);
+  Reconnect(Stored(2, 3));
   EXPECT_THAT(Next(), ElementsAre(5));
-  EXPECT_THAT(Next(), ElementsAre(1, 2, 3, 4));
-  outbox_.Settle(Stored(1, 1));
-  Connect(Stored(3, 3));
-  EXPECT_THAT(Next(), ElementsAre(5));
-  EXPECT_THAT(Next(), ElementsAre(2, 4));
-  outbox_.Settle(Stored(1, UINT64_MAX));
-  EXPECT_EQ(outbox_.bytes(), 0);
+  EXPECT_THAT(Next(), ElementsAre(1, 4));
+  Add(6, 7);
+  outbox_.Settle(0, Stored(1, UINT64_MAX));
+  EXPECT_EQ(outbox_.CountOwed(0), 0);
 }
 
 TEST_F(Outboxes, SendEachBatchUnderItsOwnSchema) {
-  Push(1, 2);
+  Add(1, 2);
   schema_ = SchemaOf("b");
-  Push(3, 3);
-  Connect();
-  EXPECT_THAT(Next(), ElementsAre(3));
-  EXPECT_THAT(Next(), ElementsAre());
-  outbox_.Settle(Stored(3, 3));
+  Add(3, 3);
   EXPECT_THAT(Next(), ElementsAre(1, 2));
-  EXPECT_EQ(last_.schema().host().name(), "a");
+  EXPECT_EQ(last_.parcels[0]->schema->host().name(), "a");
+  EXPECT_THAT(Next(), ElementsAre(3));
 }
 
 TEST_F(Outboxes, DropTheOldestWhenFull) {
-  EXPECT_EQ(Push(1, 10, 1000), 2);
-  Connect();
+  Add(1, 10, 1000);
+  Reconnect();
   EXPECT_THAT(Next(), ElementsAre(10));
+  EXPECT_THAT(Next(), ElementsAre());
+  EXPECT_EQ(last_.losses.at(0).ShortDebugString(),
+            "cause: CAUSE_SPOOL_FULL batches { run_id: 77 first: 1 last: 2 }");
   EXPECT_THAT(Next(), ElementsAre(3));
 }
 
 // Stores batches, but refuses sequence 13 and up to 19, and the host "bad".
 class FakeAggregator : public v1::IngestService::Service {
  public:
-  FakeAggregator() {
+  explicit FakeAggregator(int max_message_bytes = 4 << 20) {
     grpc::ServerBuilder builder;
+    builder.SetMaxReceiveMessageSize(max_message_bytes);
     builder.AddListeningPort("127.0.0.1:0", grpc::InsecureServerCredentials(),
                              &port_);
     server_ = builder.RegisterService(this).BuildAndStart();
@@ -148,12 +151,17 @@ class FakeAggregator : public v1::IngestService::Service {
       grpc::ServerReaderWriter<v1::ReportResponse, v1::ReportRequest>* stream)
       override {
     ++streams;
-    for (v1::ReportRequest request; stream->Read(&request);) {
+    v1::ReportResponse response = Had();
+    for (v1::ReportRequest request; stream->Read(&request); response.Clear()) {
       if (request.schema().host().name() == "bad")
         return {grpc::INVALID_ARGUMENT, "bad host"};
-      if (crashes && request.batches_size() > 0)
-        return {grpc::UNAVAILABLE, "disk on fire"};
-      if (!mute) stream->Write(Store(request));
+      if (const grpc::StatusCode code = failure;
+          code != grpc::OK && request.batches_size() > 0) {
+        return {code, "disk on fire"};
+      }
+      if (mute) continue;
+      Store(request, response);
+      stream->Write(response);
     }
     return grpc::Status::OK;
   }
@@ -164,14 +172,33 @@ class FakeAggregator : public v1::IngestService::Service {
     return stored_;
   }
 
-  std::atomic<bool> crashes = false;
+  std::vector<v1::ReportRequest> requests() {
+    const std::lock_guard lock(mutex_);
+    return requests_;
+  }
+
+  std::atomic<grpc::StatusCode> failure = grpc::OK;
+  // If not 0, the backlog is put off for this long.
+  std::atomic<uint32_t> busy_ms = 0;
   std::atomic<bool> mute = false;
   std::atomic<int> streams = 0;
 
  private:
-  v1::ReportResponse Store(const v1::ReportRequest& request) {
-    const std::lock_guard lock(mutex_);
+  v1::ReportResponse Had() {
     v1::ReportResponse response;
+    for (const uint64_t sequence : stored())
+      response.MergeFrom(Stored(sequence, sequence));
+    return response;
+  }
+
+  void Store(const v1::ReportRequest& request, v1::ReportResponse& response) {
+    const std::lock_guard lock(mutex_);
+    requests_.push_back(request);
+    response.add_warnings(absl::StrCat("clock off by ", requests_.size()));
+    // As from a later version.
+    response.GetReflection()->MutableUnknownFields(&response)->AddVarint(99, 1);
+    if (request.backlog()) response.set_backlog_pause_ms(busy_ms);
+    if (response.backlog_pause_ms() > 0) return;
     for (const v1::Batch& batch : request.batches()) {
       const uint64_t sequence = batch.sequence();
       if (sequence >= 13 && sequence <= 19) {
@@ -183,10 +210,10 @@ class FakeAggregator : public v1::IngestService::Service {
         response.MergeFrom(Stored(sequence, sequence));
       }
     }
-    return response;
   }
 
   std::mutex mutex_;
+  std::vector<v1::ReportRequest> requests_;
   Sequences stored_;
   int port_ = 0;
   std::unique_ptr<grpc::Server> server_;
@@ -207,6 +234,14 @@ class Uplinks : public testing::Test {
     if (uplink_ == nullptr) uplink_ = Must(Uplink::Create(options_));
     for (; first <= last; ++first)
       uplink_->Send(MakeParcel(schema_, first, kilobytes));
+  }
+  // Sends them while streams end with `code`.
+  void SendInOutage(grpc::StatusCode code, uint64_t first, uint64_t last,
+                    int kilobytes = 0) {
+    aggregator_.failure = code;
+    Send(first, last, kilobytes);
+    const int before = aggregator_.streams;
+    ASSERT_TRUE(Eventually([&] { return aggregator_.streams > before + 3; }));
   }
   // Ends the uplink.
   size_t TimesLogged(const std::string& text) {
@@ -236,17 +271,69 @@ TEST_F(Uplinks, KeepOneStreamAcrossSchemas) {
 }
 
 TEST_F(Uplinks, OutlastAnOutageAndTellOfItOnce) {
-  aggregator_.crashes = true;
-  Send(1, 4);
-  const int before = aggregator_.streams;
-  ASSERT_TRUE(Eventually([&] { return aggregator_.streams > before + 3; }));
+  SendInOutage(grpc::UNAVAILABLE, 1, 4);
   EXPECT_THAT(std::string(uplink_->Flush({}).message()),
               testing::HasSubstr(aggregator_.address() + " lacks 4 batches"));
-  aggregator_.crashes = false;
+  aggregator_.failure = grpc::OK;
   ASSERT_OK(uplink_->Flush(kPlenty));
   EXPECT_THAT(aggregator_.stored(), testing::UnorderedElementsAre(1, 2, 3, 4));
   EXPECT_EQ(uplink_->lost_batches(), 0);
   EXPECT_EQ(TimesLogged("disk on fire"), 1);
+  EXPECT_EQ(TimesLogged("warns: clock off"), 1);
+}
+
+TEST_F(Uplinks, LoseNothingToErrorsThatAnOperatorCanCure) {
+  uint64_t sequence = 0;
+  for (const grpc::StatusCode code :
+       {grpc::UNAUTHENTICATED, grpc::PERMISSION_DENIED, grpc::UNIMPLEMENTED,
+        grpc::RESOURCE_EXHAUSTED, grpc::INTERNAL}) {
+    ++sequence;
+    SendInOutage(code, sequence, sequence);
+  }
+  aggregator_.failure = grpc::OK;
+  ASSERT_OK(uplink_->Flush(kPlenty));
+  EXPECT_EQ(aggregator_.stored().size(), sequence);
+}
+
+TEST_F(Uplinks, PauseTheBacklogButNotLiveBatches) {
+  aggregator_.busy_ms = 500'000;
+  SendInOutage(grpc::UNAVAILABLE, 1, 3);
+  aggregator_.failure = grpc::OK;
+  const auto offers = [&] {
+    return std::ranges::count_if(aggregator_.requests(),
+                                 &v1::ReportRequest::backlog);
+  };
+  ASSERT_TRUE(Eventually([&] { return offers() > 0; }));
+  for (uint64_t sequence = 4; sequence <= 6; ++sequence) {
+    Send(sequence, sequence);
+    ASSERT_TRUE(
+        Eventually([&] { return aggregator_.stored().back() == sequence; }));
+  }
+  EXPECT_THAT(aggregator_.stored(), ElementsAre(3, 4, 5, 6));
+  EXPECT_EQ(offers(), 1);
+}
+
+TEST_F(Uplinks, SendASpoolInBoundedRequestsThatMayBePutOff) {
+  const TempDir state;
+  options_.spool = {.state_dir = state.path(), .patience = kPlenty};
+  SendInOutage(grpc::UNAVAILABLE, 100, 139, 50);
+  uplink_.reset();
+  aggregator_.failure = grpc::OK;
+  aggregator_.busy_ms = 5;
+  const int64_t start_ms = absl::ToUnixMillis(absl::Now());
+  const size_t before = aggregator_.requests().size();
+  Send(140, 140);
+  ASSERT_TRUE(
+      Eventually([&] { return aggregator_.requests().size() > before + 5; }));
+  aggregator_.busy_ms = 0;
+  ASSERT_OK(uplink_->Flush(kPlenty));
+  uplink_.reset();
+
+  EXPECT_EQ(aggregator_.stored().size(), 41);
+  EXPECT_EQ(aggregator_.stored()[0], 140);
+  EXPECT_GE(aggregator_.requests().back().sent_unix_ms(), start_ms);
+  for (const v1::ReportRequest& request : aggregator_.requests())
+    EXPECT_LE(request.batches_size(), 5);
 }
 
 TEST_F(Uplinks, FeedEachAggregatorAtItsOwnPace) {
@@ -284,14 +371,31 @@ TEST_F(Uplinks, DropRefusedBatchesAndTellOfItOnce) {
 
 TEST_F(Uplinks, LoseOnlyTheBatchesOfARefusedSchema) {
   Send(1, 2);
+  ASSERT_OK(uplink_->Flush(kPlenty));
   schema_ = SchemaOf("bad");
-  Send(3, 4);
+  Send(3, 3);
+  ASSERT_OK(uplink_->Flush(kPlenty));
+  Send(4, 4);
   schema_ = SchemaOf("a");
   Send(5, 6);
   ASSERT_OK(uplink_->Flush(kPlenty));
   EXPECT_THAT(aggregator_.stored(), testing::UnorderedElementsAre(1, 2, 5, 6));
   EXPECT_EQ(uplink_->lost_batches(), 2);
-  EXPECT_EQ(TimesLogged("bad host"), 1);
+  EXPECT_EQ(TimesLogged("refused: bad host"), 1);
+  EXPECT_TRUE(std::ranges::any_of(aggregator_.requests(), [](auto& request) {
+    return request.losses_size() > 0;
+  }));
+}
+
+TEST_F(Uplinks, SplitRequestsForAnAggregatorThatTakesLess) {
+  FakeAggregator strict(/*max_message_bytes=*/30 << 10);
+  options_.aggregators = strict.address();
+  Send(1, 1, 40);
+  Send(2, 9, 10);
+  ASSERT_OK(uplink_->Flush(kPlenty));
+  EXPECT_EQ(strict.stored().size(), 8);
+  EXPECT_EQ(uplink_->lost_batches(), 1);
+  uplink_.reset();
 }
 
 TEST_F(Uplinks, AreNotBlockedByABatchTooLargeToSend) {
