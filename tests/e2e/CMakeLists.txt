@@ -1,3 +1,5 @@
+add_subdirectory(faults)
+
 rdmascope_test(e2e_test
   SOURCES agent_to_query_test.cc aggregator_test.cc examples_test.cc
   DEPS test_running_aggregator
