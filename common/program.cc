@@ -70,6 +70,13 @@ void ConfigureHelp(absl::string_view usage) {
   absl::SetProgramUsageMessage(usage);
 }
 
+// All of a URL but its scheme may be a secret.
+std::string UpToUrlBody(absl::string_view text) {
+  const size_t body = text.find("://");
+  return body == text.npos ? std::string(text)
+                           : absl::StrCat(text.substr(0, body), "://...");
+}
+
 }  // namespace
 
 absl::string_view Version() { return RDMASCOPE_VERSION; }
@@ -90,9 +97,9 @@ int RunProgram(int argc, char** argv, absl::string_view usage,
   const std::vector<char*> arguments = absl::ParseCommandLine(argc, argv);
   const absl::Status status =
       arguments.size() > 1
-          ? absl::InvalidArgumentError(
-                absl::StrCat("unexpected argument \"", arguments[1],
-                             "\"; flags are written --name=value, see --help"))
+          ? absl::InvalidArgumentError(absl::StrCat(
+                "unexpected argument \"", UpToUrlBody(arguments[1]),
+                "\"; flags are written --name=value, see --help"))
           : run();
   if (status.ok()) return EXIT_SUCCESS;
   std::fprintf(stderr, "%s: %s\n", program_invocation_short_name,

@@ -86,11 +86,12 @@ void SetPairs(const Pairs& pairs, google::protobuf::Value& object) {
 
 class Alertmanager final : public Receiver {
  public:
-  Alertmanager(const Url& url, absl::Duration timeout, absl::Duration resend,
-               Pairs labels)
+  Alertmanager(const Url& url, const HookSettings& settings,
+               absl::Duration resend, Pairs labels)
       : url_(Base(url.whole) + kAlertsPath),
         instance_(url.origin + Base(url.path)),
-        timeout_(timeout),
+        credentials_(settings.credentials),
+        timeout_(settings.timeout),
         resend_(resend),
         labels_(std::move(labels)) {}
 
@@ -106,7 +107,8 @@ class Alertmanager final : public Receiver {
     for (const v1::Notification& notification : notifications) {
       *alerts.add_values()->mutable_struct_value() = Alert(notification, now);
     }
-    HttpRequest request{.url = url_, .timeout = timeout_};
+    HttpRequest request{
+        .url = url_, .credentials = credentials_, .timeout = timeout_};
     const auto printed =
         google::protobuf::util::MessageToJsonString(alerts, &request.json);
     if (!printed.ok()) return {Outcome::kRefused, printed.ToString()};
@@ -151,6 +153,7 @@ class Alertmanager final : public Receiver {
 
   const std::string url_;
   const std::string instance_;
+  const HttpCredentials credentials_;
   const absl::Duration timeout_;
   const absl::Duration resend_;
   const Pairs labels_;
@@ -194,7 +197,7 @@ absl::StatusOr<Receivers> Make(const HookSettings& settings) {
           "write \"/\" as %2F");
     }
     receivers.push_back(
-        std::make_shared<Alertmanager>(url, settings.timeout, resend, labels));
+        std::make_shared<Alertmanager>(url, settings, resend, labels));
   }
   return receivers;
 }

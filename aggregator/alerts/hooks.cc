@@ -1,15 +1,18 @@
 #include "aggregator/alerts/hooks.h"
 
 #include <algorithm>
+#include <filesystem>
 #include <utility>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "aggregator/incidents/incident.h"
 #include "common/status_macros.h"
 #include "common/text.h"
+#include "common/tls/tls_files.h"
 #include "re2/re2.h"
 
 namespace rdmascope {
@@ -109,11 +112,47 @@ absl::StatusOr<std::vector<Url>> ParseUrls(const HookSettings& settings) {
   return urls;
 }
 
+absl::StatusOr<std::string> ParseCaFile(const HookSettings& settings) {
+  const Setting given = settings.entry["ca_file"];
+  if (!given) return "";
+  ASSIGN_OR_RETURN(const std::string name, given.Text());
+  const std::string path = std::filesystem::path(settings.folder) / name;
+  const absl::StatusOr<std::string> pem = ReadPemFile("ca_file", path);
+  if (!pem.ok()) return given.Mistake(pem.status().message());
+  const absl::Status parsed = Certificate::Parse(*pem).status();
+  if (parsed.ok()) return path;
+  return given.Mistake(absl::StrCat("ca_file: ", parsed.message()));
+}
+
+absl::StatusOr<std::string> ParseTokenFile(const HookSettings& settings) {
+  bool insecure = false;
+  if (const Setting given = settings.entry["insecure"]) {
+    ASSIGN_OR_RETURN(insecure, given.Bool());
+  }
+  const Setting given = settings.entry["token_file"];
+  if (!given) return "";
+  for (const Url& url : settings.urls) {
+    if (url.has_user) {
+      return given.Mistake("give token_file or a user in the URL, not both");
+    }
+    if (!absl::StartsWith(url.origin, "https:") && !url.IsOnLoopback() &&
+        !insecure) {
+      return given.Mistake(
+          "the token would go in the clear: use https, or set insecure: true");
+    }
+  }
+  ASSIGN_OR_RETURN(const std::string name, given.Text());
+  const std::string path = std::filesystem::path(settings.folder) / name;
+  const absl::Status read = ReadTokenFile(path).status();
+  if (read.ok()) return path;
+  return given.Mistake(absl::StrCat("token_file: ", read.message()));
+}
+
 absl::StatusOr<HookType> ParseType(const Setting& entry) {
   const std::vector<HookType> types = HookTypes();
   const std::vector<absl::string_view> shared = {
-      "name",  "type",    "url",       "url_file",
-      "route", "timeout", "heartbeat", "incidents"};
+      "name",      "type",      "url",     "url_file",   "route",   "timeout",
+      "heartbeat", "incidents", "ca_file", "token_file", "insecure"};
   std::vector<absl::string_view> names;
   std::vector<absl::string_view> keys = shared;
   for (const HookType& type : types) {
@@ -173,6 +212,8 @@ absl::Status AddHook(HookSettings settings, const std::string& cell,
                      given.Duration(absl::Milliseconds(100), absl::Minutes(5)));
   }
   ASSIGN_OR_RETURN(settings.urls, ParseUrls(settings));
+  ASSIGN_OR_RETURN(settings.credentials.ca_file, ParseCaFile(settings));
+  ASSIGN_OR_RETURN(settings.credentials.token_file, ParseTokenFile(settings));
   return AddReceivers(std::move(hook), type, settings, destinations);
 }
 

@@ -5,9 +5,12 @@
 #include <algorithm>
 #include <memory>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "common/program.h"
+#include "common/status_macros.h"
 #include "common/text.h"
+#include "common/tls/loopback.h"
 
 namespace rdmascope {
 namespace {
@@ -37,6 +40,15 @@ int AbortIfCancelled(const std::function<bool()>* cancelled, curl_off_t,
   return *cancelled && (*cancelled)() ? 1 : 0;
 }
 
+// Empty if there is to be none.
+absl::StatusOr<std::string> TokenOf(const HttpCredentials& credentials) {
+  if (credentials.token_file.empty()) return "";
+  absl::StatusOr<std::string> token = ReadTokenFile(credentials.token_file);
+  if (token.ok()) return token;
+  return absl::UnavailableError(
+      absl::StrCat("token_file: ", token.status().message()));
+}
+
 }  // namespace
 
 absl::StatusOr<Url> Url::Parse(const std::string& text) {
@@ -56,7 +68,12 @@ absl::StatusOr<Url> Url::Parse(const std::string& text) {
       .origin = absl::StrCat(scheme, "://", PartOf(url.get(), CURLUPART_HOST),
                              ":", PartOf(url.get(), CURLUPART_PORT)),
       .path = PartOf(url.get(), CURLUPART_PATH),
-      .has_query = !PartOf(url.get(), CURLUPART_QUERY).empty()};
+      .has_query = !PartOf(url.get(), CURLUPART_QUERY).empty(),
+      .has_user = !PartOf(url.get(), CURLUPART_USER).empty()};
+}
+
+bool Url::IsOnLoopback() const {
+  return IsLoopback(origin.substr(origin.rfind('/') + 1));
 }
 
 absl::StatusOr<HttpReply> HttpPost(const HttpRequest& request,
@@ -74,11 +91,24 @@ absl::StatusOr<HttpReply> HttpPost(const HttpRequest& request,
   for (const std::string& header : request.headers) {
     curl_slist_append(headers.get(), header.c_str());
   }
+  const HttpCredentials& credentials = request.credentials;
+  ASSIGN_OR_RETURN(const std::string token, TokenOf(credentials));
+  if (!token.empty()) {
+    curl_slist_append(headers.get(),
+                      ("Authorization: Bearer " + token).c_str());
+  }
+  ASSIGN_OR_RETURN(const Url url, Url::Parse(request.url));
 
   HttpReply reply;
   char error[CURL_ERROR_SIZE] = "";
   CURL* const curl = handle.get();
   curl_easy_setopt(curl, CURLOPT_URL, request.url.c_str());
+  // A proxy would take it off this machine, with its credentials.
+  if (url.IsOnLoopback()) curl_easy_setopt(curl, CURLOPT_PROXY, "");
+  if (!credentials.ca_file.empty()) {
+    curl_easy_setopt(curl, CURLOPT_CAINFO, credentials.ca_file.c_str());
+    curl_easy_setopt(curl, CURLOPT_CAPATH, nullptr);
+  }
   curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers.get());
   curl_easy_setopt(curl, CURLOPT_USERAGENT,
                    absl::StrCat("rdmascope/", Version()).c_str());
@@ -103,6 +133,11 @@ absl::StatusOr<HttpReply> HttpPost(const HttpRequest& request,
   long code = 0;
   curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &code);
   reply.code = static_cast<int>(code);
+  // The token's start will do, as the body may have been cut within it.
+  if ((!token.empty() && absl::StrContains(reply.body, token.substr(0, 16))) ||
+      (url.has_user && absl::StrContains(reply.body, "Basic "))) {
+    reply.body.clear();
+  }
   return reply;
 }
 

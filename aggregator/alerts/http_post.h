@@ -17,16 +17,27 @@ struct Url {
   // The error never quotes `text`.
   static absl::StatusOr<Url> Parse(const std::string& text);
 
+  bool IsOnLoopback() const;
+
   // It may hold a password or a token: never show it.
   std::string whole;
   // "https://host:port".
   std::string origin;
   std::string path;
   bool has_query = false;
+  bool has_user = false;
+};
+
+// Paths, which may be empty. They are read for each request, and so may rotate.
+struct HttpCredentials {
+  // The authorities to trust in place of the system's.
+  std::string ca_file;
+  std::string token_file;
 };
 
 struct HttpRequest {
   std::string url;
+  HttpCredentials credentials;
   // Each "Name: value".
   std::vector<std::string> headers;
   std::string json;
@@ -35,7 +46,7 @@ struct HttpRequest {
 
 struct HttpReply {
   int code = 0;
-  // Only its start.
+  // Only its start, and nothing if it seems to echo a credential.
   std::string body;
 };
 

@@ -68,6 +68,7 @@ struct HookSettings {
   std::string folder;
   // At least one.
   std::vector<Url> urls;
+  HttpCredentials credentials;
   absl::Duration timeout = absl::Seconds(10);
 };
 

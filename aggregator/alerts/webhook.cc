@@ -27,12 +27,14 @@ class Webhook final : public Receiver {
  public:
   Webhook(const HookSettings& settings, std::string secret)
       : url_(settings.urls[0].whole),
+        credentials_(settings.credentials),
         timeout_(settings.timeout),
         secret_(std::move(secret)) {}
 
   Outcome Send(std::span<const v1::Notification> notifications, absl::Time now,
                const std::function<bool()>& cancelled) const override {
-    HttpRequest request{.url = url_, .timeout = timeout_};
+    HttpRequest request{
+        .url = url_, .credentials = credentials_, .timeout = timeout_};
     google::protobuf::util::JsonPrintOptions options;
     options.preserve_proto_field_names = true;
     const auto printed = google::protobuf::util::MessageToJsonString(
@@ -50,6 +52,7 @@ class Webhook final : public Receiver {
 
  private:
   const std::string url_;
+  const HttpCredentials credentials_;
   const absl::Duration timeout_;
   const std::string secret_;
 };

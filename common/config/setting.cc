@@ -160,7 +160,12 @@ absl::Status Setting::CheckKeys(
   ASSIGN_OR_RETURN(const std::vector<Setting> entries, Entries());
   for (const Setting& entry : entries) {
     if (std::ranges::find(keys, entry.key()) == keys.end()) {
-      return entry.Mistake(UnknownChoice("key", entry.key(), keys));
+      // In {secret:x} or {secret x} the value is a part of the key.
+      std::string shown = entry.key();
+      if (const size_t end = shown.find_first_of(":= "); end != shown.npos) {
+        shown.replace(end + 1, shown.npos, "...");
+      }
+      return entry.Mistake(UnknownChoice("key", shown, keys));
     }
   }
   return absl::OkStatus();

@@ -5,4 +5,5 @@ rdmascope_test(aggregator_test
     model_test.cc queries_test.cc rising_floor_test.cc store_test.cc
     traces_test.cc
   DEPS server test_fleet)
+rdmascope_test(access_test SOURCES access_test.cc DEPS access test_ca)
 add_subdirectory(diagnosis)
