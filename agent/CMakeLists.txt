@@ -1,4 +1,5 @@
 add_subdirectory(collector)
+add_subdirectory(enrolment)
 add_subdirectory(identity)
 add_subdirectory(once)
 add_subdirectory(sources)
@@ -9,5 +10,5 @@ add_subdirectory(uplink)
 
 rdmascope_program(rdmascope-agent
   SOURCES flags.cc main.cc
-  DEPS agent_batcher agent_collector agent_identity agent_once agent_tenants
-    agent_uplink config absl::flags)
+  DEPS agent_batcher agent_collector agent_enrolment agent_identity agent_once
+    agent_tenants agent_uplink config absl::flags)

@@ -12,6 +12,7 @@
 #include "absl/time/clock.h"
 #include "agent/collector/change_log.h"
 #include "agent/collector/collector.h"
+#include "agent/enrolment/flags.h"
 #include "agent/flags.h"
 #include "agent/identity/farewell.h"
 #include "agent/sources/os/files.h"
@@ -96,8 +97,9 @@ void UnpinIfSwitchedOff(const AgentSettings& settings) {
 }
 
 Uplink::Options UplinkOptions(const AgentSettings& settings,
-                              const v1::Host& host) {
+                              const v1::Host& host, const Dialer& dialer) {
   Uplink::Options options = {.aggregators = settings.aggregators,
+                             .dialer = dialer,
                              .spool = settings.spool};
   options.spool.host_id = host.id();
   if (!options.spool.state_dir.empty())
@@ -108,8 +110,10 @@ Uplink::Options UplinkOptions(const AgentSettings& settings,
 absl::Status ReportUntilStopped(const AgentSettings& settings,
                                 const v1::Host& host, Collector& collector) {
   BlockStopSignals();
+  ASSIGN_OR_RETURN(const Dialer dialer,
+                   DialerFromFlags(host.id(), settings.tenants.state_dir));
   ASSIGN_OR_RETURN(const std::unique_ptr<Uplink> uplink,
-                   Uplink::Create(UplinkOptions(settings, host)));
+                   Uplink::Create(UplinkOptions(settings, host, dialer)));
   Batcher batcher(host, NewRunId(), settings.resource_interval);
   spdlog::info("rdmascope-agent {} reports host {} to {} every {}",
                host.agent_version(), host.name(), settings.aggregators,

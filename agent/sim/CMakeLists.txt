@@ -3,7 +3,7 @@ add_subdirectory(scenarios)
 add_subdirectory(scoring)
 
 rdmascope_library(agent_sim
-  SOURCES demo.cc fleet.cc
+  SOURCES certificates.cc demo.cc fleet.cc
   DEPS agent_uplink sim_model sim_scenarios sim_scoring)
 
-rdmascope_program(rdmascope-sim SOURCES main.cc DEPS agent_sim absl::flags)
+rdmascope_program(rdmascope-sim SOURCES main.cc DEPS agent_sim tls_flags absl::flags)

@@ -19,23 +19,24 @@ constexpr size_t kQueueBytes = size_t{512} << 10;
 }  // namespace
 
 struct Fleet::Member {
-  Member(const Plan& plan, size_t index, std::unique_ptr<Uplink> link)
-      : host(plan, index), uplink(std::move(link)) {}
+  Member(const Plan& plan, size_t index) : host(plan, index) {}
 
   SimulatedHost host;
   std::unique_ptr<Uplink> uplink;
 };
 
 absl::StatusOr<std::unique_ptr<Fleet>> Fleet::Create(
-    const Plan& plan, const std::string& aggregators) {
+    const Plan& plan, const std::string& aggregators,
+    const DialerOfHost& dialer_of) {
   std::unique_ptr<Fleet> fleet(new Fleet(plan));
   for (size_t index = 0; index < plan.hosts.size(); ++index) {
-    ASSIGN_OR_RETURN(auto uplink,
+    auto member = std::make_unique<Member>(plan, index);
+    ASSIGN_OR_RETURN(member->uplink,
                      Uplink::Create({.aggregators = aggregators,
+                                     .dialer = dialer_of(member->host.id()),
                                      .max_queued_bytes = kQueueBytes,
                                      .max_backoff = absl::Seconds(3)}));
-    fleet->members_.push_back(
-        std::make_unique<Member>(plan, index, std::move(uplink)));
+    fleet->members_.push_back(std::move(member));
   }
   return fleet;
 }

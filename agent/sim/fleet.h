@@ -8,6 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "agent/sim/certificates.h"
 #include "agent/sim/model/plan.h"
 
 namespace rdmascope::sim {
@@ -18,7 +19,10 @@ class Fleet {
  public:
   // `plan` must outlive it.
   static absl::StatusOr<std::unique_ptr<Fleet>> Create(
-      const Plan& plan, const std::string& aggregators);
+      const Plan& plan, const std::string& aggregators,
+      const DialerOfHost& dialer_of = [](const std::string&) {
+        return Dialer();
+      });
   ~Fleet();
 
   // The earliest tick that some host has not queued.

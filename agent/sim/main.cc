@@ -24,10 +24,14 @@
 #include "common/program.h"
 #include "common/status_macros.h"
 #include "common/text.h"
+#include "common/tls/tls_flags.h"
 #include "spdlog/spdlog.h"
 
 ABSL_FLAG(std::string, aggregator, "127.0.0.1:7410",
           "Where to report: host:port, or several with commas between.");
+ABSL_FLAG(std::string, tls_ca_key, "",
+          "The key of an authority in --tls_ca, with which to issue each host "
+          "a certificate.");
 ABSL_FLAG(int, hosts, 24, "How many hosts to simulate.");
 ABSL_FLAG(uint64_t, seed, 1, "The same seed gives the same fleet and faults.");
 ABSL_FLAG(absl::Duration, interval, absl::Seconds(10),
@@ -114,8 +118,12 @@ absl::Status Report(const Plan& plan, absl::Time end_of_history) {
   BlockStopSignals();
   // An outage is told once, above, and not by every host.
   spdlog::set_level(spdlog::level::err);
-  ASSIGN_OR_RETURN(const auto fleet,
-                   Fleet::Create(plan, absl::GetFlag(FLAGS_aggregator)));
+  ASSIGN_OR_RETURN(
+      const DialerOfHost dialers,
+      DialersFor(TlsOptionsFromFlags(), absl::GetFlag(FLAGS_tls_ca_key)));
+  ASSIGN_OR_RETURN(
+      const auto fleet,
+      Fleet::Create(plan, absl::GetFlag(FLAGS_aggregator), dialers));
   Say(absl::StrCat("Simulating ", plan.hosts.size(), " hosts with seed ",
                    absl::GetFlag(FLAGS_seed), " and ",
                    absl::FormatDuration(end_of_history - plan.start),

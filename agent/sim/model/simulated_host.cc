@@ -216,14 +216,18 @@ void SimulatedHost::Stamp(Seconds now) {
   batch.set_monotonic_us(std::llround((now - boot_) * 1e6));
 }
 
+std::string SimulatedHost::id() const {
+  // Each run is a new fleet, as two runs' histories of one host would overlap.
+  return absl::StrFormat("%s-%x", host_.name,
+                         Random(host_.seed + start_ms_).Seed() >> 16);
+}
+
 std::shared_ptr<v1::Schema> SimulatedHost::NewSchema() {
   auto schema = std::make_shared<v1::Schema>();
   schema->set_run_id(run_id_);
   v1::Host& host = *schema->mutable_host();
   host.set_name(host_.name);
-  // Each run is a new fleet, as two runs' histories of one host would overlap.
-  host.set_id(absl::StrFormat("%s-%x", host_.name,
-                              Random(host_.seed + start_ms_).Seed() >> 16));
+  host.set_id(id());
   host.set_simulated(true);
   host.set_agent_version(std::string(Version()));
   host.set_kernel_release("simulated");

@@ -1,0 +1,92 @@
+// Agents that start with nothing but a join token.
+
+#include "tests/e2e/security/secured_fleet.h"
+
+namespace rdmascope {
+namespace {
+
+namespace fs = std::filesystem;
+using testing::HasSubstr;
+using testing::Not;
+
+class EnrollingAgentTest : public SecuredFleet {
+ protected:
+  Words Template() const {
+    return {"--tls_ca=" + ca_.ca_file(), "--join_token_file=" + join_.file};
+  }
+
+  static std::string KeyIdOf(Subprocess& agent) {
+    const std::string marker = "key id is ";
+    EXPECT_TRUE(Logs(agent, marker));
+    return agent.err().substr(agent.err().find(marker) + marker.size(), 64);
+  }
+
+  fs::path KeyIn(const std::string& state) const {
+    return *fs::directory_iterator(dir_.Path(state + "/enrolment"));
+  }
+};
+
+TEST_F(EnrollingAgentTest, EnrolsWithEachAggregatorAsItComesUp) {
+  RunningAggregator first(server_.Flags() + ConfigFlag());
+  RunningAggregator second(server_.Flags() + ConfigFlag());
+  second.process().Stop();
+  const std::string both = first.address() + "," + second.address();
+  auto agent = Agent(both, "h", Template(), "state");
+  ASSERT_TRUE(Eventually([&] { return Lists(first, "h"); })) << agent->err();
+  EXPECT_TRUE(Logs(*agent, "not enrolled: "));
+  EXPECT_EQ(fs::status(KeyIn("state")).permissions(), fs::perms(0600));
+  const std::string key_id = KeyIdOf(*agent);
+  std::string logs = agent->err();
+
+  // Both sides crash, and the other aggregator takes over.
+  first.process().Stop(SIGKILL);
+  agent->Stop(SIGKILL);
+  second.Start();
+  agent = Agent(both, "h", Template(), "state");
+  ASSERT_TRUE(Eventually([&] { return Lists(second, "h"); })) << agent->err();
+
+  // An enrolled host needs no token any more.
+  fs::remove(join_.file);
+  logs += agent->err() + first.process().err();
+  agent.reset();
+  first.Start();
+  agent = Agent(both, "h", Template(), "state");
+  EXPECT_TRUE(Logs(*agent, ": connected", 2));
+  for (RunningAggregator* aggregator : {&first, &second}) {
+    const std::string listed = Ask(*aggregator, As(admin_), "ListEnrolments");
+    EXPECT_THAT(listed, HasSubstr(key_id));
+    logs += listed + aggregator->process().err();
+  }
+  ExpectNoSecret(logs + agent->err(), {FileContent(KeyIn("state"))});
+  EXPECT_TRUE(
+      Logs(*Agent(both, "new", Template()), "--join_token_file: cannot"));
+}
+
+TEST_F(EnrollingAgentTest, SpoolsUntilItHasACertificate) {
+  Configure("", admin_.entry);
+  RunningAggregator aggregator(server_.Flags() + ConfigFlag());
+  const auto set = [&](const std::string& value) {
+    dir_.Write("sys/class/infiniband/nic0/ports/1/counters/symbol_error",
+               value);
+  };
+  // No run but the first sees the low value, and that one is never let in.
+  set("100");
+  auto agent = Agent(aggregator.address(), "h", Template(), "state");
+  ASSERT_TRUE(Logs(*agent, "not in the aggregator's config"));
+  agent->Stop();
+  set("142");
+  Configure("");
+  kill(aggregator.process().pid(), SIGHUP);
+  ASSERT_TRUE(Logs(aggregator.process(), "reloaded"));
+  agent = Agent(aggregator.address(), "h", Template(), "state");
+  std::string answer;
+  EXPECT_TRUE(Eventually([&] {
+    answer = Ask(aggregator, As(admin_), "Rank",
+                 R"({"counter": "symbol_error", "function": "increase"})");
+    return absl::StrContains(answer, "\"value\": 42");
+  })) << answer
+      << agent->err();
+}
+
+}  // namespace
+}  // namespace rdmascope
