@@ -253,15 +253,9 @@ void Outbox::DropSegment() {
   const uint64_t number = segments_.front().number;
   const BatchSpan dropped = segments_.front().batches;
   segments_.pop_front();
-  BatchSpan gone = dropped;
-  for (Held& held : memory_) {
-    const BatchSpan one = BatchSpan::Of(*held.parcel);
-    if (one.run_id != dropped.run_id || one.first > dropped.last) continue;
-    held.on_disk = false;
-    gone.last = std::min(gone.last, one.first - 1);
-  }
+  // Also those that are still in memory, or a kill would lose them uncounted.
   for (Recipient& recipient : recipients_) {
-    Lose(recipient, v1::Loss::CAUSE_SPOOL_FULL, gone,
+    Lose(recipient, v1::Loss::CAUSE_SPOOL_FULL, dropped,
          "the spool is full, so the oldest are dropped");
     if (recipient.want && recipient.want->segment.number == number)
       recipient.want.reset();

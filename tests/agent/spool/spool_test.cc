@@ -222,6 +222,17 @@ TEST_F(Spools, DropTheOldestAndTellOnlyWhoLackedThemEvenAfterARestart) {
   EXPECT_FALSE(outbox_->HasUntoldLosses(1));
 }
 
+TEST_F(Spools, CountWhatTheyDropWhileItIsStillInMemory) {
+  options_.max_bytes = SpoolOptions::kLeastBytes;
+  memory_bytes_ = 1 << 20;
+  Start();
+  Write(100);
+  Start();
+  a_.Drain(*outbox_);
+  EXPECT_TRUE(a_.lost.contains({1, 1}));
+  ExpectAccounted(a_);
+}
+
 TEST_F(Spools, KeepDeliveredBatchesForADay) {
   Start();
   Write(1);

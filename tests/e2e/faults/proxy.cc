@@ -51,7 +51,7 @@ class GrpcProxy final : public Proxy, public v1::IngestService::Service {
       grpc::ServerContext* call,
       grpc::ServerReaderWriter<v1::ReportResponse, v1::ReportRequest>* agent)
       override {
-    const grpc::Status cut = {grpc::UNAVAILABLE, "cut by the test"};
+    grpc::Status cut = {grpc::UNAVAILABLE, "cut by the test"};
     grpc::ChannelArguments arguments;
     arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
     arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
