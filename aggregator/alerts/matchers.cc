@@ -15,6 +15,9 @@
 namespace rdmascope {
 namespace {
 
+// Matching takes at most this many steps for each byte of a name.
+constexpr int kMaxPatternCost = 5000;
+
 using Names = std::vector<absl::string_view>;
 using Values = std::vector<std::string>;
 using ValuesOf = std::function<Values(const v1::Incident&)>;
@@ -112,6 +115,11 @@ absl::StatusOr<IncidentTest> Compile(const v1::Matcher& matcher,
   options.set_log_errors(false);
   options.set_max_mem(1 << 20);
   auto pattern = std::make_shared<const RE2>(matcher.value(), options);
+  if (pattern->error_code() == RE2::ErrorPatternTooLarge ||
+      (matcher.regex() && pattern->ProgramSize() > kMaxPatternCost)) {
+    return BadField("value", "is a pattern that costs more than the limit of ",
+                    kMaxPatternCost, " RE2 instructions");
+  }
   if (!pattern->ok()) {
     return BadField("value",
                     "is not an RE2 pattern: ", CleanName(pattern->error()));

@@ -10,6 +10,7 @@
 #include "aggregator/incidents/incident.h"
 #include "aggregator/incidents/incident_log.h"
 #include "aggregator/query/request.h"
+#include "aggregator/query/timestamps.h"
 #include "aggregator/store/database.h"
 #include "common/proto_time.h"
 #include "common/text.h"
@@ -182,8 +183,8 @@ absl::StatusOr<v1::ListSilencesResponse> Silences::List(
   const std::lock_guard lock(mutex_);
   for (const auto& [id, entry] : entries_) {
     const v1::Silence& silence = entry->silence;
-    const UnixMs made = absl::ToUnixMillis(FromProto(silence.create_time()));
-    const UnixMs end = absl::ToUnixMillis(FromProto(silence.end_time()));
+    const UnixMs made = ToUnixMs(silence.create_time());
+    const UnixMs end = ToUnixMs(silence.end_time());
     if (made <= page.window().end && end > page.window().start) {
       listed[SortKey().Descending(made).Text(id).Take()] =
           WithState(silence, now);

@@ -9,5 +9,5 @@ add_subdirectory(correlation)
 
 rdmascope_library(diagnosis
   SOURCES ah_shortages.cc backtest.cc cnp_storms.cc diagnose.cc footprint.cc
-    leak_sites.cc leaks.cc port_checks.cc replay.cc rules.cc sentinel.cc
-  DEPS correlation detectors)
+    leak_sites.cc leaks.cc port_checks.cc replay.cc retelling.cc rules.cc sentinel.cc
+  DEPS correlation detectors tls)

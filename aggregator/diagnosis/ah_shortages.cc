@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "aggregator/diagnosis/leak_sites.h"
+#include "aggregator/query/tenant_history.h"
 #include "aggregator/query/watch.h"
 #include "aggregator/query/wording.h"
 
@@ -178,8 +179,10 @@ absl::Status AhShortages::Add(const HostView& view,
   for (const auto& [place, refusals] : places) {
     v1::AhShortage shortage;
     Shares holders;
+    bool withheld = false;
     for (const Census& census : censuses) {
       if (census.track->device->id() != place.first) continue;
+      withheld = census.total.series.contains(kCensusMark);
       holders = place.second ? CgroupRoom(census, *place.second, shortage)
                              : DeviceRoom(census, shortage);
     }
@@ -198,7 +201,9 @@ absl::Status AhShortages::Add(const HostView& view,
     ListShares(holders, *shortage.mutable_holders());
     const uint64_t refused =
         ListShares(refusals.by_job, *shortage.mutable_refused());
-    shortage.set_summary(Summary(shortage, refused));
+    shortage.set_summary(
+        Summary(shortage, refused) +
+        (withheld ? " Who else holds room there is withheld." : ""));
     worst_.Add(SortKey().Descending(refused), std::move(shortage));
   }
   return absl::OkStatus();

@@ -51,8 +51,13 @@ absl::StatusOr<std::vector<v1::Incident>> Backtest(const QueryContext& context,
     }
   };
   const auto advance_to = [&](UnixMs now) {
-    while (engine.next_due() <= now)
+    while (engine.next_due() <= now) {
+      if (context.cancelled && context.cancelled()) {
+        return absl::CancelledError("the caller has gone");
+      }
       engine.AdvanceTo(engine.next_due(), correlate);
+    }
+    return absl::OkStatus();
   };
 
   std::vector<HostBatch> ticks;
@@ -62,22 +67,20 @@ absl::StatusOr<std::vector<v1::Incident>> Backtest(const QueryContext& context,
     RETURN_IF_ERROR(
         ReadTicks(context, book.lookout, slice,
                   [&](HostBatch& tick) { ticks.push_back(std::move(tick)); }));
-    if (context.cancelled && context.cancelled()) {
-      return absl::CancelledError("the caller has gone");
-    }
     std::ranges::stable_sort(
         ticks, {}, [](const HostBatch& tick) { return tick.batch.unix_ms(); });
     for (HostBatch& tick : ticks) {
-      advance_to(tick.batch.unix_ms() - 1);
+      RETURN_IF_ERROR(advance_to(tick.batch.unix_ms() - 1));
       engine.Add(tick.schema, tick.batch, tick.batch.unix_ms());
     }
-    advance_to(done = slice.last);
+    done = slice.last;
+    RETURN_IF_ERROR(advance_to(done));
     slice_ms = std::clamp<int64_t>(
         slice_ms * kTicksPerSlice /
             std::max<int64_t>(std::ssize(ticks), kTicksPerSlice / 4),
         kShortestSliceMs, kLongestSliceMs);
   }
-  advance_to(window.end + book.cadence.delay_ms);
+  RETURN_IF_ERROR(advance_to(window.end + book.cadence.delay_ms));
   return incidents;
 }
 

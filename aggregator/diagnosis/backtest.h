@@ -16,6 +16,7 @@ namespace rdmascope {
 
 // The incidents that `rules` would have opened in the window, in that order,
 // each as it was at its end. A fault that was going on at the start opens then.
+// It judges the whole fleet, whoever asks: a tenant must get them Retold().
 absl::StatusOr<std::vector<v1::Incident>> Backtest(const QueryContext& context,
                                                    const Rules& rules,
                                                    Window window);

@@ -11,14 +11,17 @@
 #include "aggregator/diagnosis/backtest.h"
 #include "aggregator/diagnosis/footprint.h"
 #include "aggregator/diagnosis/port_checks.h"
+#include "aggregator/diagnosis/retelling.h"
 #include "aggregator/incidents/incident.h"
 #include "aggregator/incidents/incident_log.h"
 #include "aggregator/query/device_users.h"
 #include "aggregator/query/fleet_scan.h"
+#include "aggregator/query/history_scan.h"
+#include "aggregator/query/tenant_history.h"
+#include "aggregator/query/timestamps.h"
 #include "aggregator/query/top_rows.h"
 #include "aggregator/query/wording.h"
 #include "aggregator/store/store.h"
-#include "common/proto_time.h"
 
 namespace rdmascope {
 namespace {
@@ -36,21 +39,19 @@ constexpr std::pair<absl::string_view, absl::string_view> kGraveSigns[] = {
     {"fatal_errors", "A device had a fatal error"},
     {"retries_exceeded", "A queue pair ran out of retries"}};
 
-UnixMs MsOf(const google::protobuf::Timestamp& time) {
-  return absl::ToUnixMillis(FromProto(time));
-}
-
 // `Fault` is an Incident or a Finding.
 template <typename Fault>
 Window TimeOfFault(const Fault& fault, UnixMs end_if_unset) {
-  return {MsOf(fault.onset_time()) - 1,
-          fault.has_end_time() ? MsOf(fault.end_time()) : end_if_unset};
+  return {ToUnixMs(fault.onset_time()) - 1,
+          fault.has_end_time() ? ToUnixMs(fault.end_time()) : end_if_unset};
 }
 
 // The hosts that the question is about, and how they were used.
 class Subject {
  public:
-  explicit Subject(const v1::Filter& filter) : filter_(filter) {}
+  Subject(const v1::Filter& filter, const std::optional<std::string>& tenant,
+          uint64_t log_id)
+      : filter_(filter), tenant_(tenant), log_id_(log_id) {}
 
   void Add(const HostView& view, Footprint footprint) {
     ids_.emplace(view.host().name(), view.host().id());
@@ -69,34 +70,61 @@ class Subject {
            });
   }
 
-  // `incident` must be whole.
-  bool TouchedBy(const v1::Incident& incident) const {
-    const Window time =
-        TimeOfFault(incident, std::numeric_limits<UnixMs>::max());
+  // Nothing unless it touched them. `incident` must be whole.
+  std::optional<v1::Incident> Tell(v1::Incident incident) const {
+    bool touched = TouchedByUnplaced(incident) &&
+                   (!tenant_ || Concerns(incident, *tenant_));
+    for (v1::Finding& finding : *incident.mutable_findings()) {
+      if (!TouchedBy(finding, incident)) continue;
+      // A finding has its last users, and a fault may have ended the job. One
+      // with a subject may be another's own.
+      if (tenant_ && finding.subject().empty() &&
+          !IsTenants(finding, incident, *tenant_)) {
+        finding.add_tenants(*tenant_);
+        finding.add_tenants(kWithheld);
+      }
+      touched |= !tenant_ || IsTenants(finding, incident, *tenant_);
+    }
+    if (!touched) return std::nullopt;
+    if (!tenant_) return incident;
+    return Retold(incident, *tenant_, log_id_);
+  }
+
+ private:
+  static Window TimeOfIncident(const v1::Incident& incident) {
+    return TimeOfFault(incident, std::numeric_limits<UnixMs>::max());
+  }
+
+  bool TouchedBy(const v1::Finding& finding,
+                 const v1::Incident& incident) const {
+    const auto host = hosts_.find(finding.host_id());
+    const bool on_port =
+        filter_.ports().empty() || finding.port() == 0 ||
+        std::ranges::count(filter_.ports(), finding.port()) > 0;
+    return host != hosts_.end() && on_port &&
+           host->second.Uses(
+               finding.device(),
+               TimeOfFault(finding, TimeOfIncident(incident).end));
+  }
+
+  // Of a host whose findings were not kept, only the name is known.
+  bool TouchedByUnplaced(const v1::Incident& incident) const {
     std::set<std::string> unplaced(incident.hosts().begin(),
                                    incident.hosts().end());
     for (const v1::Finding& finding : incident.findings()) {
       unplaced.erase(finding.host());
-      const auto host = hosts_.find(finding.host_id());
-      const bool on_port =
-          filter_.ports().empty() || finding.port() == 0 ||
-          std::ranges::count(filter_.ports(), finding.port()) > 0;
-      if (host != hosts_.end() && on_port &&
-          host->second.Uses(finding.device(), TimeOfFault(finding, time.end))) {
-        return true;
-      }
     }
-    // Of a host whose findings were not kept, only the name is known.
     return std::ranges::any_of(unplaced, [&](const std::string& name) {
       const auto [first, last] = ids_.equal_range(name);
       return std::any_of(first, last, [&](const auto& named) {
-        return hosts_.at(named.second).Uses("", time);
+        return hosts_.at(named.second).Uses("", TimeOfIncident(incident));
       });
     });
   }
 
- private:
   const v1::Filter& filter_;
+  const std::optional<std::string>& tenant_;
+  const uint64_t log_id_;
   std::map<std::string, Footprint> hosts_;       // By id.
   std::multimap<std::string, std::string> ids_;  // By name.
 };
@@ -112,7 +140,7 @@ bool IsNetworkFault(const v1::Incident& incident, const Detection& detection) {
 void Offer(const v1::Incident& incident, TopRows<v1::Incident>& rows) {
   rows.Add(SortKey()
                .Descending(incident.severity())
-               .Ascending(MsOf(incident.onset_time()))
+               .Ascending(ToUnixMs(incident.onset_time()))
                .Text(incident.id()),
            Abridged(incident));
 }
@@ -131,8 +159,9 @@ absl::Status AddLogged(const Detection& detection, const Subject& subject,
   TopRows<v1::Incident> others(kMaxIncidents);
   for (const std::string& id : ids) {
     ASSIGN_OR_RETURN(const v1::Incident incident, detection.log.Get(id));
-    if (!subject.TouchedBy(incident)) continue;
-    Offer(incident, IsNetworkFault(incident, detection) ? network : others);
+    if (const auto told = subject.Tell(incident)) {
+      Offer(*told, IsNetworkFault(incident, detection) ? network : others);
+    }
   }
   network.MoveTo(*response.mutable_incidents());
   others.MoveTo(*response.mutable_other_incidents());
@@ -148,14 +177,13 @@ absl::Status AddBacktested(const QueryContext& context,
     response.add_blind_spots(absl::StrCat(
         "Readings that came late, or while the aggregator was down, were not "
         "judged: ",
-        incidents.status().message(), "."));
+        context.tenant ? kWithheld : incidents.status().message(), "."));
     return absl::OkStatus();
   }
   TopRows<v1::Incident> network(kMaxIncidents);
   for (const v1::Incident& incident : *incidents) {
-    if (IsNetworkFault(incident, detection) && subject.TouchedBy(incident)) {
-      Offer(incident, network);
-    }
+    if (!IsNetworkFault(incident, detection)) continue;
+    if (const auto told = subject.Tell(incident)) Offer(*told, network);
   }
   network.MoveTo(*response.mutable_incidents());
   return absl::OkStatus();
@@ -172,7 +200,7 @@ void AddBlindSpots(const v1::Coverage& coverage,
   for (const v1::SilentHost& silent : coverage.silent()) {
     say(silent.host(), " was silent",
         silent.has_last_report_time()
-            ? " after " + FormatUnixMs(MsOf(silent.last_report_time()))
+            ? " after " + FormatUnixMs(ToUnixMs(silent.last_report_time()))
             : "");
   }
   say_rest(coverage.hosts_silent(), coverage.silent_size(), " fell silent");
@@ -208,7 +236,7 @@ void AddGraveSigns(v1::DiagnoseResponse& response) {
       if (check.signal() != signal || check.total() == 0) continue;
       spots.Add(absl::StrCat(
           what, " on ", check.peak_host(), " ", check.peak_device(), " by ",
-          FormatUnixMs(MsOf(check.peak_time())), " (",
+          FormatUnixMs(ToUnixMs(check.peak_time())), " (",
           Count(std::llround(check.total()), "time"),
           " on all the ports in question): too little for an incident, but "
           "enough to end a job."));
@@ -277,17 +305,19 @@ absl::StatusOr<v1::DiagnoseResponse> Diagnose(
     const v1::DiagnoseRequest& request) {
   ASSIGN_OR_RETURN(const Window window,
                    ParseWindow(request, absl::Hours(1), context.now));
-  const v1::Filter& filter = request.filter();
+  v1::Filter filter = request.filter();
+  if (context.tenant && filter.tenants().empty()) {
+    filter.add_tenants(*context.tenant);
+  }
   if (!filter.instances().empty()) {
     return BadField("filter.instances",
                     "ask about hosts, devices, tenants or jobs");
   }
 
-  const StoreStatus store = context.store.Status(context.now);
   // The scan's own coverage is of all who might have been meant; this is of
   // those who were.
-  CoverageBuilder coverage(window, filter, store);
-  Subject subject(filter);
+  CoverageBuilder coverage = CoverageOf(context, window, filter);
+  Subject subject(filter, context.tenant, detection.log.id());
   PortChecks checks;
   std::vector<std::string> unseen_hosts;
   // By the time of their first report, the latest first.
@@ -342,18 +372,20 @@ absl::StatusOr<v1::DiagnoseResponse> Diagnose(
                      ", whose users could not always be seen."));
   }
   if (!detection.disabled_kinds.empty()) {
+    std::vector<std::string> kinds = detection.disabled_kinds;
+    if (context.tenant)
+      std::ranges::transform(kinds, kinds.begin(), TenantsKind);
     response.add_blind_spots(
-        absl::StrCat("The rules switch off ",
-                     absl::StrJoin(detection.disabled_kinds, ", "), "."));
+        absl::StrCat("The rules switch off ", absl::StrJoin(kinds, ", "), "."));
   }
 
   RETURN_IF_ERROR(AddLogged(detection, subject, window, response));
   const bool unlogged = response.incidents().empty();
   const UnixMs now = absl::ToUnixMillis(context.now);
   if (unlogged && subject.hosts() > 0) {
-    const Window judged{
-        std::clamp(store.oldest.value_or(0), window.start, window.end),
-        std::min(now, window.end + kOpensWithinMs)};
+    const Window judged{std::clamp(StatusOf(context).oldest.value_or(0),
+                                   window.start, window.end),
+                        std::min(now, window.end + kOpensWithinMs)};
     RETURN_IF_ERROR(
         AddBacktested(context, detection, subject, judged, response));
   }

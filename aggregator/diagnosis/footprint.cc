@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "aggregator/query/device_users.h"
+#include "aggregator/query/history_scan.h"
 #include "aggregator/query/watch.h"
-#include "aggregator/store/store.h"
 
 namespace rdmascope {
 namespace {
@@ -101,7 +101,7 @@ absl::StatusOr<Footprint> AtLastReport(const QueryContext& context,
                                 },
                             .wants_counter = DeviceUsers::Required().counter};
   Footprint footprint{.may_be_more = true};
-  RETURN_IF_ERROR(context.store.Scan(selection, [&](const HostHistory& host) {
+  RETURN_IF_ERROR(ScanHistory(context, selection, [&](const HostHistory& host) {
     if (host.presence.empty()) return absl::OkStatus();
     ASSIGN_OR_RETURN(footprint,
                      WhileReporting(HostView(host, last, view.filter())));
@@ -112,6 +112,15 @@ absl::StatusOr<Footprint> AtLastReport(const QueryContext& context,
     times.Add(view.window());
   }
   return footprint;
+}
+
+// Whether the host was out of the fleet, or a tenant off it, from the window's
+// start until `time`.
+bool WasAwayUntil(const HostView& view, UnixMs time) {
+  return std::ranges::any_of(
+      view.history().life.absences, [&](const TimeRange& absence) {
+        return absence.first <= view.window().start && absence.last == time;
+      });
 }
 
 // Whether the host ran for some of the window before its first report ever.
@@ -138,7 +147,8 @@ absl::StatusOr<Footprint> Footprint::Of(const QueryContext& context,
   const bool unheard_at_first =
       view.history().life.whole.time.first < view.range().first &&
       (view.stretches().empty() ||
-       view.stretches().front()->time.first > window.start);
+       (view.stretches().front()->time.first > window.start &&
+        !WasAwayUntil(view, view.stretches().front()->time.first)));
   ASSIGN_OR_RETURN(Footprint footprint, WhileReporting(view));
   // An agent that cannot list the devices cannot list their users.
   footprint.may_be_more |= FiltersOwners(view.filter()) &&

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "aggregator/query/tenant_history.h"
 #include "common/proto_time.h"
 
 namespace rdmascope {
@@ -248,6 +249,9 @@ class DeviceJudge {
                             : kTakesNoSlots;
     }
     if (!LimitOf(census_, type_)) return "the agent could not read the limit";
+    if (census_.total.series.contains(kCensusMark)) {
+      return "the device's total is withheld from tenants";
+    }
     return quota_ ? "the limit is over a century away"
                   : "the device's total could not be counted";
   }

@@ -119,7 +119,7 @@ absl::Status IncidentLog::Recover() {
   RETURN_IF_ERROR(database_->CheckFormat(kFormatVersion));
   ASSIGN_OR_RETURN(std::optional<std::string> id, database_->Get(kLogIdKey));
   if (!id) {
-    id = BigEndian(absl::Uniform<uint32_t>(absl::BitGen()), 4);
+    id = BigEndian(absl::Uniform<uint64_t>(absl::BitGen()), 8);
     Database::Changes changes(*database_);
     changes.Put(kLogIdKey, *id);
     RETURN_IF_ERROR(database_->Write(changes, kSynced));

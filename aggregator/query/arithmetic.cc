@@ -117,6 +117,11 @@ std::vector<Interval> Intervals(std::span<const Sample> samples,
   intervals.reserve(samples.size());
   CounterMemory memory(samples[0].value, samples[0].time);
   for (size_t i = 1; i < samples.size(); ++i) {
+    // What a port counted while a tenant was away is no part of its history.
+    if (samples[i].track->set.layout() != samples[i - 1].track->set.layout()) {
+      memory = CounterMemory(samples[i].value, samples[i].time);
+      continue;
+    }
     intervals.push_back(memory.Advance(Elapsed(samples[i - 1], samples[i]),
                                        samples[i].value, counter));
   }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "aggregator/query/tenant_history.h"
+#include "aggregator/query/tenure.h"
 #include "common/protocol.h"
 
 namespace rdmascope {
@@ -9,9 +11,6 @@ namespace {
 
 // The RDMA core holds a management QP on every port, in use or not.
 constexpr char kCoreModule[] = "ib_core";
-
-// CQs stand in where a driver cannot list its QPs.
-bool ShowsUse(absl::string_view name) { return name == "qp" || name == "cq"; }
 
 // Sorts and joins ranges, and notes their edges.
 void Merge(std::vector<TimeRange>& ranges, std::vector<UnixMs>& changes) {
@@ -61,7 +60,8 @@ absl::StatusOr<DeviceUsers> DeviceUsers::Of(const HostView& view) {
   DeviceUsers users;
   for (const Series& series : view.series()) {
     const User user{series.set().tenant(), series.set().job()};
-    if (!IsResourceScope(series.scope()) || !ShowsUse(series.name()) ||
+    if (!IsResourceScope(series.scope()) ||
+        !(ShowsUse(series.name()) || series.name() == kCensusMark) ||
         user == User{kKernelTenant, kCoreModule}) {
       continue;
     }

@@ -4,6 +4,7 @@
 #include <limits>
 #include <utility>
 
+#include "aggregator/query/budget.h"
 #include "aggregator/query/counter_kind.h"
 #include "common/text.h"
 
@@ -196,12 +197,7 @@ absl::StatusOr<v1::Coverage> Evaluator::Run(const QueryContext& context,
   }
   FleetScan scan(context, filter, steps_.window());
   RETURN_IF_ERROR(scan.Run(needs, [&](const HostView& view) {
-    RETURN_IF_ERROR(AddHost(view, scan.coverage()));
-    // The cut-off only ever falls, so a group that is dropped never returns.
-    while (page != nullptr && groups_.size() > page->size() + 1) {
-      groups_.erase(std::prev(groups_.end()));
-    }
-    return absl::OkStatus();
+    return AddHost(view, scan.coverage());
   }));
   // The unit is settled by the first counter that is found.
   if (!unit_) scan.coverage().Warn(measure_.UnseenCounter());
@@ -242,6 +238,12 @@ absl::Status Evaluator::AddHost(const HostView& view,
       feed.Report(view, intervals, coverage);
       AddCounts(feed, intervals, placer);
     }
+    // The cut-off only ever falls, so a group that is dropped never returns.
+    while (page_ != nullptr && groups_.size() > page_->size() + 1) {
+      groups_.erase(std::prev(groups_.end()));
+    }
+    RETURN_IF_ERROR(Budget::CheckGroups(groups_.size()));
+    RETURN_IF_ERROR(Budget::CheckWanted());
   }
   return absl::OkStatus();
 }

@@ -3,7 +3,7 @@
 #include <set>
 #include <string>
 
-#include "aggregator/store/store.h"
+#include "aggregator/query/history_scan.h"
 #include "common/text.h"
 
 namespace rdmascope {
@@ -66,7 +66,7 @@ FleetScan::FleetScan(const QueryContext& context, const v1::Filter& filter,
     : context_(context),
       filter_(filter),
       window_(window),
-      coverage_(window, filter, context.store.Status(context.now)) {}
+      coverage_(CoverageOf(context, window, filter)) {}
 
 absl::Status FleetScan::Run(
     const Needs& needs,
@@ -80,21 +80,19 @@ absl::Status FleetScan::Run(
                             .wants_counter = needs.counter,
                             .wants_processes = needs.processes};
   UnseenNames unseen(filter_);
-  RETURN_IF_ERROR(context_.store.Scan(selection, [&](const HostHistory& host) {
-    if (context_.cancelled && context_.cancelled()) {
-      return absl::CancelledError("the caller has gone");
-    }
-    const HostView view(host, window_, filter_);
-    unseen.See(view);
-    if (!view.Asked()) return absl::OkStatus();
-    coverage_.AddHost(view, needs);
-    for (const Presence* stretch : view.presence()) {
-      for (const auto& label : stretch->inventory->host->labels()) {
-        labels_seen_.insert(label.first);
-      }
-    }
-    return visit(view);
-  }));
+  RETURN_IF_ERROR(
+      ScanHistory(context_, selection, [&](const HostHistory& host) {
+        const HostView view(host, window_, filter_);
+        unseen.See(view);
+        if (!view.Asked()) return absl::OkStatus();
+        coverage_.AddHost(view, needs);
+        for (const Presence* stretch : view.presence()) {
+          for (const auto& label : stretch->inventory->host->labels()) {
+            labels_seen_.insert(label.first);
+          }
+        }
+        return visit(view);
+      }));
   unseen.Warn(coverage_);
   return absl::OkStatus();
 }

@@ -6,9 +6,9 @@
 #include "aggregator/query/counter_kind.h"
 #include "aggregator/query/device_users.h"
 #include "aggregator/query/fleet_scan.h"
+#include "aggregator/query/history_scan.h"
 #include "aggregator/query/queries.h"
 #include "aggregator/query/watch.h"
-#include "aggregator/store/store.h"
 #include "common/text.h"
 
 namespace rdmascope {
@@ -61,7 +61,7 @@ absl::StatusOr<std::string> ResolveHost(const QueryContext& context,
       }};
   std::optional<std::string> id;
   std::tuple<bool, bool, std::optional<UnixMs>> best;
-  RETURN_IF_ERROR(context.store.Scan(selection, [&](const HostHistory& host) {
+  RETURN_IF_ERROR(ScanHistory(context, selection, [&](const HostHistory& host) {
     const HostView view(host, window, filter);
     const std::tuple fit(view.host().id() == name, view.host().name() == name,
                          view.last_report());
@@ -172,9 +172,9 @@ absl::StatusOr<v1::GetHostResponse> GetHost(const QueryContext& context,
       .wants_counter = needs.counter};
   v1::Filter filter;
   filter.add_hosts(id);
-  CoverageBuilder coverage(window, filter, context.store.Status(context.now));
+  CoverageBuilder coverage = CoverageOf(context, window, filter);
   v1::GetHostResponse response;
-  RETURN_IF_ERROR(context.store.Scan(selection, [&](const HostHistory& host) {
+  RETURN_IF_ERROR(ScanHistory(context, selection, [&](const HostHistory& host) {
     const HostView view(host, window, filter);
     *response.mutable_summary() = Summarise(view);
     if (view.Asked()) coverage.AddHost(view, needs);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "aggregator/query/budget.h"
 #include "aggregator/query/census.h"
 #include "aggregator/query/fleet_scan.h"
 #include "aggregator/query/grouping.h"
@@ -59,6 +60,8 @@ class UsageTable {
       }
     }
   }
+
+  size_t size() const { return rows_.size(); }
 
   // Some process's counts are from before its device's census.
   bool lags() const { return lags_; }
@@ -135,7 +138,7 @@ absl::StatusOr<v1::ListResourceUsageResponse> ListResourceUsage(
         if (view.series().empty()) scan.coverage().AddHostWithoutSignal(view);
         for (const Census& census : censuses) table.Add(view, census);
         capped_hosts += DroppedProcesses(view);
-        return absl::OkStatus();
+        return Budget::CheckGroups(table.size());
       }));
   grouping.WarnOfUnseenLabels(scan);
   if (table.lags()) {

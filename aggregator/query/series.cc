@@ -4,6 +4,7 @@
 #include <map>
 #include <tuple>
 
+#include "aggregator/query/budget.h"
 #include "common/catalog/trace_scopes.h"
 #include "common/status_macros.h"
 
@@ -115,6 +116,7 @@ absl::StatusOr<std::vector<Sample>> Series::Read(
     TimeRange range, const std::function<bool(const Chunk&)>& may_skip) const {
   std::vector<Sample> samples;
   for (std::span<const Chunk* const> rest = chunks_; !rest.empty();) {
+    RETURN_IF_ERROR(Budget::CheckWanted());
     const std::span<const Chunk* const> tangle = rest.first(Tangle(rest));
     rest = rest.subspan(tangle.size());
     const Chunk& first = *tangle.front();

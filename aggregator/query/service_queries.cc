@@ -1,6 +1,7 @@
 // ListSignals and GetStatus: questions about the aggregator itself.
 
 #include "aggregator/query/counter_kind.h"
+#include "aggregator/query/history_scan.h"
 #include "aggregator/query/queries.h"
 #include "aggregator/query/request.h"
 #include "aggregator/store/store.h"
@@ -26,7 +27,7 @@ absl::StatusOr<v1::ListSignalsResponse> ListSignals(
 absl::StatusOr<v1::GetStatusResponse> GetStatus(
     const QueryContext& context, const v1::GetStatusRequest& /*request*/) {
   const StoreOptions& options = context.store.options();
-  const StoreStatus status = context.store.Status(context.now);
+  const StoreStatus status = StatusOf(context);
   v1::GetStatusResponse response;
   response.set_version(std::string(Version()));
   if (status.oldest) {
@@ -34,8 +35,10 @@ absl::StatusOr<v1::GetStatusResponse> GetStatus(
   }
   *response.mutable_retention() = ToProto(options.retention);
   response.set_storing(status.failure.ok());
-  response.set_stored_bytes(status.bytes);
-  if (options.max_bytes != 0) response.set_max_bytes(options.max_bytes);
+  if (!context.tenant) {
+    response.set_stored_bytes(status.bytes);
+    if (options.max_bytes != 0) response.set_max_bytes(options.max_bytes);
+  }
   for (const std::string& warning : status.warnings) {
     response.add_warnings(warning);
   }

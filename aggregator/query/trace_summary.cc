@@ -336,7 +336,10 @@ absl::Status NamePeers(const QueryContext& context, Window window, size_t limit,
   return absl::OkStatus();
 }
 
-std::string Summary(const v1::GetTraceSummaryResponse& response) {
+// A tenant's own events are all that shows it that tracing was on.
+std::string Summary(const v1::GetTraceSummaryResponse& response, bool tenant) {
+  const std::string none =
+      tenant ? ": none of this tenant's were traced." : ": not traced.";
   std::vector<std::string> parts;
   if (response.coverage().hosts_simulated() > 0)
     parts.emplace_back("[simulated]");
@@ -345,7 +348,7 @@ std::string Summary(const v1::GetTraceSummaryResponse& response) {
                       ? absl::StrCat("AHs: ", Grouped(ah.creates()), " made, ",
                                      Grouped(ah.destroys()), " destroyed, ",
                                      Grouped(ah.failures()), " failed.")
-                      : "AHs: not traced.");
+                      : "AHs" + none);
   const v1::CqActivity& cq = response.cq().total();
   parts.push_back(
       response.has_cq()
@@ -358,7 +361,7 @@ std::string Summary(const v1::GetTraceSummaryResponse& response) {
                     ? absl::StrCat(", ", Count(cq.completions(), "completion"),
                                    " in ", Count(cq.polls(), "poll"), ".")
                     : ".")
-          : "Kernel CQs: not traced.");
+          : "Kernel CQs" + std::string(tenant ? ": withheld." : none));
   const v1::CmActivity& cm = response.cm().total();
   parts.push_back(response.has_cm()
                       ? absl::StrCat("Connections: ", Grouped(cm.attempts()),
@@ -367,7 +370,7 @@ std::string Summary(const v1::GetTraceSummaryResponse& response) {
                                      " rejected, ", Grouped(cm.timeouts()),
                                      " timed out, ", Grouped(cm.errors()),
                                      " failed otherwise.")
-                      : "Connections: not traced.");
+                      : "Connections" + none);
   const bool traced =
       response.has_ah() || response.has_cq() || response.has_cm();
   if (traced && !response.coverage().complete()) {
@@ -418,6 +421,11 @@ absl::StatusOr<v1::GetTraceSummaryResponse> GetTraceSummary(
   response.add_notes(
       "Only the kernel's own CQs are traced. Polling from user space is not "
       "visible.");
+  if (context.tenant) {
+    response.add_notes(
+        "The kernel's CQs, the counts of tracepoints, the cost of tracing and "
+        "the names of other tenants' hosts are withheld.");
+  }
   if (!filter.devices().empty() || !filter.drivers().empty() ||
       !filter.ports().empty()) {
     response.add_notes(
@@ -425,7 +433,7 @@ absl::StatusOr<v1::GetTraceSummaryResponse> GetTraceSummary(
         "that could not be resolved.");
   }
   *response.mutable_coverage() = scan.coverage().Finish();
-  response.set_summary(Summary(response));
+  response.set_summary(Summary(response, context.tenant.has_value()));
   return response;
 }
 

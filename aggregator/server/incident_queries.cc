@@ -2,18 +2,22 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 #include <set>
 #include <utility>
 
-#include "absl/strings/escaping.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
 #include "aggregator/alerts/silences.h"
+#include "aggregator/diagnosis/retelling.h"
 #include "aggregator/incidents/incident.h"
 #include "aggregator/incidents/incident_log.h"
 #include "aggregator/query/device_users.h"
 #include "aggregator/query/fleet_scan.h"
 #include "aggregator/query/request.h"
-#include "aggregator/store/coding.h"
-#include "common/proto_time.h"
+#include "aggregator/query/tenant_history.h"
+#include "aggregator/query/timestamps.h"
+#include "aggregator/server/sealed_token.h"
 #include "common/text.h"
 
 namespace rdmascope {
@@ -34,6 +38,23 @@ absl::StatusOr<int> ParseChoice(absl::string_view field,
   return BadField(field, UnknownChoice(field, given, valid));
 }
 
+// A cause that shows late joins an incident of another kind.
+std::set<std::string> KindsOf(const v1::Incident& incident) {
+  std::set<std::string> kinds = {incident.kind()};
+  for (const v1::Finding& finding : incident.findings()) {
+    if (finding.role() == v1::FINDING_ROLE_SOURCE) kinds.insert(finding.kind());
+  }
+  return kinds;
+}
+
+std::set<std::string> TodaysKinds(const IncidentContext& context) {
+  std::set<std::string> kinds;
+  for (const std::string& kind : context.kinds) {
+    kinds.insert(context.tenant ? TenantsKind(kind) : kind);
+  }
+  return kinds;
+}
+
 // A request's kinds and min_severity.
 class Wanted {
  public:
@@ -49,7 +70,11 @@ class Wanted {
 
   bool Has(const v1::Incident& incident) const {
     return incident.severity() >= min_severity_ &&
-           (kinds_.empty() || kinds_.contains(incident.kind()));
+           (kinds_.empty() ||
+            std::ranges::any_of(KindsOf(incident),
+                                [&](const std::string& kind) {
+                                  return kinds_.contains(kind);
+                                }));
   }
 
   absl::Status CheckKinds(const std::set<std::string>& known) const {
@@ -66,10 +91,74 @@ class Wanted {
   int min_severity_ = 0;
 };
 
-v1::Incident Listed(v1::Incident incident, const Silences& silences,
-                    absl::Time now) {
-  silences.Mark(incident, now);
-  return Abridged(std::move(incident));
+// What a caller may know of an incident, which for a tenant must be whole.
+// Filters see only this, so they cannot probe for the rest.
+v1::Incident Told(const IncidentContext& context, v1::Incident incident,
+                  absl::Time now) {
+  context.silences.Mark(incident, now);
+  if (!context.tenant) return incident;
+  return Retold(incident, *context.tenant, context.incidents.id());
+}
+
+bool MayKnow(const IncidentContext& context, const v1::Incident& whole) {
+  return !context.tenant || Concerns(whole, *context.tenant);
+}
+
+// What is withheld from a tenant cannot be ruled out.
+bool MayMatch(const IncidentContext& context, const v1::Incident& told,
+              const v1::Filter& filter) {
+  if (!context.tenant) return Matches(told, filter);
+  v1::Filter known = filter;
+  if (std::ranges::count(told.jobs(), kWithheld) > 0) known.clear_jobs();
+  if (std::ranges::count(told.findings(), kWithheld, &v1::Finding::subject) >
+      0) {
+    known.clear_instances();
+  }
+  if (told.findings().empty()) {
+    known.Clear();
+    *known.mutable_tenants() = filter.tenants();
+  }
+  return Matches(told, known);
+}
+
+// As IncidentLog::List(), of what the caller may know.
+absl::Status ListTold(const IncidentContext& context, Window window,
+                      const v1::Filter& filter,
+                      const std::function<void(v1::Incident)>& visit) {
+  v1::Filter own;
+  if (context.tenant) own.add_tenants(*context.tenant);
+  return context.incidents.List(
+      absl::FromUnixMillis(window.start), absl::FromUnixMillis(window.end),
+      context.tenant ? own : filter, [&](v1::Incident incident) {
+        if (context.cancelled && context.cancelled()) {
+          return absl::CancelledError("the caller has gone");
+        }
+        if (context.tenant) {
+          ASSIGN_OR_RETURN(incident, context.incidents.Get(incident.id()));
+        }
+        if (!MayKnow(context, incident)) return absl::OkStatus();
+        incident = Told(context, std::move(incident), context.now);
+        if (MayMatch(context, incident, filter)) visit(std::move(incident));
+        return absl::OkStatus();
+      });
+}
+
+// The log's own id for a TenantsId(), which an operator may be given too. Empty
+// if it is none.
+absl::StatusOr<std::string> ResolveTenantsId(const IncidentLog& log,
+                                             const std::string& id) {
+  std::string found;
+  const std::optional<absl::Time> opened = OpenTimeOfTenantsId(id);
+  if (!opened) return found;
+  RETURN_IF_ERROR(log.List(*opened - absl::Seconds(1),
+                           *opened + absl::Seconds(1), {},
+                           [&](const v1::Incident& outline) {
+                             if (TenantsId(outline, log.id()) == id) {
+                               found = outline.id();
+                             }
+                             return absl::OkStatus();
+                           }));
+  return found;
 }
 
 absl::StatusOr<v1::Coverage> CoverageOfEnd(const IncidentContext& context,
@@ -85,18 +174,18 @@ absl::StatusOr<v1::Coverage> CoverageOfEnd(const IncidentContext& context,
   return scan.coverage().Finish();
 }
 
-// How far a watcher has got in the log.
+// How far a watcher has got in the log. Its token is sealed, as these numbers
+// count every tenant's incidents.
 struct Position {
   static absl::StatusOr<Position> Parse(const std::string& token,
                                         const IncidentLog& log) {
-    Position position{.log_id = log.id(), .began = log.last_sequence()};
-    if (token.empty()) return position;
-    std::string bytes;
-    const bool decoded = absl::WebSafeBase64Unescape(token, &bytes);
-    absl::string_view rest = bytes;
-    if (decoded && GetVarint(rest, position.log_id) &&
-        GetVarint(rest, position.began) && GetVarint(rest, position.seen) &&
-        rest.empty() && position.log_id == log.id() &&
+    if (token.empty()) return Position{.began = log.last_sequence()};
+    const std::string text = Unseal(absl::StrCat(log.id()), token).value_or("");
+    const std::pair<absl::string_view, absl::string_view> parts =
+        absl::StrSplit(text, ' ');
+    Position position;
+    if (absl::SimpleAtoi(parts.first, &position.began) &&
+        absl::SimpleAtoi(parts.second, &position.seen) &&
         std::max(position.began, position.seen) <= log.last_sequence()) {
       return position;
     }
@@ -104,13 +193,12 @@ struct Position {
                     "is not one of this aggregator's; start again without it");
   }
 
-  std::string Token() const {
-    std::string bytes;
-    for (const uint64_t part : {log_id, began, seen}) PutVarint(part, bytes);
-    return absl::WebSafeBase64Escape(bytes);
+  absl::StatusOr<std::string> Token(const IncidentLog& log) const {
+    return Seal(absl::StrCat(log.id()),
+                absl::StrCat(absl::Dec(began, absl::kZeroPad20), " ",
+                             absl::Dec(seen, absl::kZeroPad20)));
   }
 
-  uint64_t log_id = 0;
   // The last change before its first call. Up to there it gets only the open
   // incidents, even if it is cut off among them.
   uint64_t began = 0;
@@ -142,32 +230,24 @@ absl::StatusOr<v1::ListIncidentsResponse> ListIncidents(
                    ParseChoice("state", request.state(), {"open", "cleared"}));
 
   // A rule that has since been removed still has its incidents.
-  std::set<std::string> kinds(context.kinds.begin(), context.kinds.end());
+  std::set<std::string> kinds = TodaysKinds(context);
   std::map<std::string, v1::Incident> incidents;
-  RETURN_IF_ERROR(context.incidents.List(
-      absl::FromUnixMillis(page.window().start),
-      absl::FromUnixMillis(page.window().end), request.filter(),
-      [&](v1::Incident incident) {
-        if (context.cancelled && context.cancelled()) {
-          return absl::CancelledError("the caller has gone");
-        }
-        kinds.insert(incident.kind());
-        const std::string key =
-            SortKey()
-                .Ascending(incident.state())
-                .Descending(incident.severity())
-                .Descending(absl::ToUnixMillis(FromProto(incident.open_time())))
-                .Text(incident.id())
-                .Take();
+  RETURN_IF_ERROR(ListTold(
+      context, page.window(), request.filter(), [&](v1::Incident incident) {
+        kinds.merge(KindsOf(incident));
+        const std::string key = SortKey()
+                                    .Ascending(incident.state())
+                                    .Descending(incident.severity())
+                                    .Descending(ToUnixMs(incident.open_time()))
+                                    .Text(incident.id())
+                                    .Take();
         if (wanted.Has(incident) && (state == 0 || incident.state() == state) &&
             !page.Passed(key)) {
-          incidents[key] =
-              Listed(std::move(incident), context.silences, context.now);
+          incidents[key] = Abridged(std::move(incident));
           if (incidents.size() > page.size() + 1) {
             incidents.erase(std::prev(incidents.end()));
           }
         }
-        return absl::OkStatus();
       }));
   RETURN_IF_ERROR(wanted.CheckKinds(kinds));
 
@@ -184,10 +264,18 @@ absl::StatusOr<v1::GetIncidentResponse> GetIncident(
   if (request.id().empty()) {
     return BadField("id", "give one from ListIncidents");
   }
+  const IncidentLog& log = context.incidents;
+  ASSIGN_OR_RETURN(std::string id, ResolveTenantsId(log, request.id()));
+  if (id.empty() && !context.tenant) id = request.id();
+  absl::StatusOr<v1::Incident> incident = log.Get(id);
+  if (incident.ok() ? !MayKnow(context, *incident)
+                    : absl::IsNotFound(incident.status())) {
+    return absl::NotFoundError("there is no incident " + Quoted(request.id()));
+  }
+  RETURN_IF_ERROR(incident.status());
   v1::GetIncidentResponse response;
-  ASSIGN_OR_RETURN(*response.mutable_incident(),
-                   context.incidents.Get(request.id()));
-  context.silences.Mark(*response.mutable_incident(), context.now);
+  *response.mutable_incident() =
+      Told(context, *std::move(incident), context.now);
   return response;
 }
 
@@ -197,18 +285,14 @@ absl::Status WatchIncidents(
     const std::function<bool(const v1::WatchIncidentsResponse&)>& write) {
   const IncidentLog& log = context.incidents;
   ASSIGN_OR_RETURN(const Wanted wanted, Wanted::Parse(request));
-  RETURN_IF_ERROR(
-      wanted.CheckKinds({context.kinds.begin(), context.kinds.end()}));
+  RETURN_IF_ERROR(wanted.CheckKinds(TodaysKinds(context)));
   ASSIGN_OR_RETURN(Position position,
                    Position::Parse(request.resume_token(), log));
 
   const auto send = [&](const v1::Incident* incident) {
     v1::WatchIncidentsResponse response;
-    if (incident != nullptr) {
-      *response.mutable_incident() =
-          Listed(*incident, context.silences, clock());
-    }
-    response.set_resume_token(position.Token());
+    if (incident != nullptr) *response.mutable_incident() = Abridged(*incident);
+    ASSIGN_OR_RETURN(*response.mutable_resume_token(), position.Token(log));
     return write(response) ? absl::OkStatus()
                            : absl::CancelledError("the caller has gone");
   };
@@ -220,12 +304,15 @@ absl::Status WatchIncidents(
     const uint64_t last = log.last_sequence();
     ASSIGN_OR_RETURN(const auto entries, After(position, log));
     for (const IncidentLog::Entry& entry : entries) {
-      const v1::Incident& incident = *entry.incident;
+      const std::string& id = entry.incident->id();
       position.seen = entry.sequence;
-      if (sent_open.erase(incident.id()) > 0 ||
-          (wanted.Has(incident) && Matches(incident, request.filter()))) {
-        if (IsOpen(incident)) sent_open.insert(incident.id());
-        RETURN_IF_ERROR(send(&incident));
+      const bool followed = sent_open.erase(id) > 0;
+      if (!followed && !MayKnow(context, *entry.incident)) continue;
+      const v1::Incident told = Told(context, *entry.incident, clock());
+      if (followed ||
+          (wanted.Has(told) && MayMatch(context, told, request.filter()))) {
+        if (IsOpen(told)) sent_open.insert(id);
+        RETURN_IF_ERROR(send(&told));
       }
     }
     if (!entries.empty()) continue;
