@@ -8,5 +8,6 @@ add_subdirectory(enrolment)
 add_subdirectory(access)
 add_subdirectory(server)
 add_subdirectory(rpc)
+add_subdirectory(http)
 
-rdmascope_program(rdmascope-aggregator SOURCES main.cc DEPS rpc tls_flags absl::flags)
+rdmascope_program(rdmascope-aggregator SOURCES main.cc DEPS http rpc tls_flags absl::flags)

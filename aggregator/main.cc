@@ -5,11 +5,13 @@
 #include "absl/flags/flag.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
 #include "aggregator/access/access.h"
 #include "aggregator/alerts/test_alert.h"
 #include "aggregator/diagnosis/backtest.h"
 #include "aggregator/enrolment/enrolments.h"
+#include "aggregator/http/http_server.h"
 #include "aggregator/rpc/grpc_server.h"
 #include "aggregator/server/fleet_api.h"
 #include "aggregator/server/monitor.h"
@@ -27,6 +29,12 @@ ABSL_FLAG(
 ABSL_FLAG(std::string, grpc_listen, "127.0.0.1:7410",
           "HOST:PORT for agents and queries. Beyond loopback it needs "
           "--tls_cert or --insecure.");
+ABSL_FLAG(std::string, http_listen, rdmascope::kUsualHttpAddress,
+          "HOST:PORT for the HTTP API, under the same rules as --grpc_listen. "
+          "Empty for none. If the default is taken, there is none.");
+ABSL_FLAG(std::string, http_hosts, "",
+          "NAME[,NAME] by which HTTP clients reach this server without TLS, "
+          "besides localhost and IP addresses.");
 ABSL_FLAG(std::string, retention, "30d",
           "How long history is kept, such as 30d or 12h. It is dropped a whole "
           "hour at a time.");
@@ -108,6 +116,32 @@ absl::Status TestHooks(const Config& config) {
   return status;
 }
 
+// Null if there is to be none.
+absl::StatusOr<std::unique_ptr<HttpServer>> StartHttp(const Store& store,
+                                                      const FleetApi& api,
+                                                      const Access& access) {
+  const std::string address = absl::GetFlag(FLAGS_http_listen);
+  if (address.empty()) return nullptr;
+  RETURN_IF_ERROR(CheckListen("--http_listen", address, TlsOptionsFromFlags()));
+  auto server = HttpServer::Start(
+      {.address = address,
+       .tls = access.tls(),
+       .identify = access.ForQueries(),
+       .names = absl::StrSplit(absl::GetFlag(FLAGS_http_hosts), ',',
+                               absl::SkipEmpty())},
+      AggregatorRoutes(
+          api, [&store] { return store.Status(absl::Now()).failure.ok(); }));
+  if (server.ok()) {
+    spdlog::info("serving HTTP on {}", (*server)->url());
+  } else if (address == kUsualHttpAddress) {
+    // A port that nobody asked for must not keep agents from reporting.
+    spdlog::warn("no HTTP until --http_listen names a free port: {}",
+                 std::string(server.status().message()));
+    return nullptr;
+  }
+  return OfFlag("--http_listen", std::move(server));
+}
+
 absl::Status Serve(Config config) {
   BlockStopSignals();
   BlockReloadSignal();
@@ -132,6 +166,7 @@ absl::Status Serve(Config config) {
                    OfFlag("--grpc_listen",
                           GrpcServer::Start(absl::GetFlag(FLAGS_grpc_listen),
                                             *store, api, access, absl::Now)));
+  ASSIGN_OR_RETURN(const auto http, StartHttp(*store, api, access));
   spdlog::info("listening on {} with history in {}", server->address(),
                options.dir);
 

@@ -7,3 +7,4 @@ rdmascope_test(aggregator_test
   DEPS server test_fleet)
 rdmascope_test(access_test SOURCES access_test.cc DEPS access test_ca)
 add_subdirectory(diagnosis)
+add_subdirectory(server)

@@ -41,9 +41,9 @@ RunningAggregator::~RunningAggregator() = default;
 
 void RunningAggregator::Start() {
   client_.reset();
-  std::vector<std::string> argv = {ProgramPath("rdmascope-aggregator"),
-                                   "--data_dir=" + data_dir_.path(),
-                                   "--grpc_listen=" + address_};
+  std::vector<std::string> argv = {
+      ProgramPath("rdmascope-aggregator"), "--data_dir=" + data_dir_.path(),
+      "--grpc_listen=" + address_, "--http_listen=127.0.0.1:0"};
   argv.insert(argv.end(), flags_.begin(), flags_.end());
   process_ = std::make_unique<Subprocess>(argv);
 

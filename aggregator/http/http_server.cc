@@ -1,0 +1,277 @@
+#include "aggregator/http/http_server.h"
+
+#include <netdb.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <csignal>
+#include <list>
+#include <system_error>
+#include <thread>
+#include <utility>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "aggregator/http/browser_checks.h"
+#include "aggregator/http/connection.h"
+#include "common/status_macros.h"
+#include "common/text.h"
+#include "common/tls/loopback.h"
+#include "common/tls/openssl.h"
+#include "common/tls/ssl_server.h"
+
+namespace rdmascope {
+namespace {
+
+constexpr absl::Duration kLinger = absl::Seconds(1);
+constexpr std::chrono::milliseconds kSweepInterval(100);
+
+class Socket {
+ public:
+  explicit Socket(int fd) : fd_(fd) {}
+  Socket(Socket&& other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
+  ~Socket() {
+    if (fd_ >= 0) close(fd_);
+  }
+
+  int fd() const { return fd_; }
+  void Set(int level, int option, int value) const {
+    setsockopt(fd_, level, option, &value, sizeof value);
+  }
+
+ private:
+  int fd_;
+};
+
+struct Endpoint {
+  std::string host;
+  std::string port;
+};
+
+// `get` is getsockname or getpeername.
+Endpoint EndpointOf(const Socket& socket, decltype(getsockname) get) {
+  sockaddr_storage storage{};
+  auto* const address = reinterpret_cast<sockaddr*>(&storage);
+  socklen_t size = sizeof storage;
+  char host[NI_MAXHOST] = "";
+  char port[NI_MAXSERV] = "";
+  if (get(socket.fd(), address, &size) == 0) {
+    getnameinfo(address, size, host, sizeof host, port, sizeof port,
+                NI_NUMERICHOST | NI_NUMERICSERV);
+  }
+  return {host, port};
+}
+
+absl::StatusOr<Socket> Listen(const std::string& address) {
+  const size_t colon = address.rfind(':');
+  uint32_t port = 0;
+  if (colon == std::string::npos || colon == 0 ||
+      !absl::SimpleAtoi(address.substr(colon + 1), &port) || port > 65535) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        Quoted(address), " is not HOST:PORT, such as 127.0.0.1:7411"));
+  }
+  const addrinfo hints{.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
+  addrinfo* found = nullptr;
+  const int error = getaddrinfo(std::string(HostOf(address)).c_str(),
+                                absl::StrCat(port).c_str(), &hints, &found);
+  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> all(found, freeaddrinfo);
+  std::string cause = gai_strerror(error);
+  for (; found != nullptr; found = found->ai_next) {
+    Socket listener(socket(found->ai_family,
+                           SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+    listener.Set(SOL_SOCKET, SO_REUSEADDR, 1);
+    if (bind(listener.fd(), found->ai_addr, found->ai_addrlen) == 0 &&
+        listen(listener.fd(), SOMAXCONN) == 0) {
+      return listener;
+    }
+    cause = std::generic_category().message(errno);
+    if (errno == EADDRINUSE) break;
+  }
+  return absl::UnavailableError(
+      absl::StrCat("cannot listen on ", Quoted(address), ": ", cause));
+}
+
+HttpConnection::Deadline After(absl::Duration wait) {
+  return std::chrono::steady_clock::now() + absl::ToChronoNanoseconds(wait);
+}
+
+class Server final : public HttpServer {
+ public:
+  Server(HttpOptions options, std::vector<HttpRoute> routes, Socket listener,
+         openssl::Context tls)
+      : options_(std::move(options)),
+        routes_(std::move(routes)),
+        listener_(std::move(listener)),
+        tls_(std::move(tls)),
+        url_(absl::StrCat(
+            tls_ ? "https://" : "http://",
+            options_.address.substr(0, options_.address.rfind(':') + 1),
+            EndpointOf(listener_, getsockname).port)),
+        acceptor_([this](const std::stop_token& stop) { Accept(stop); }) {}
+
+  const std::string& url() const override { return url_; }
+
+ private:
+  struct Client {
+    Client(Socket accepted, std::string peer)
+        : socket(std::move(accepted)), host(std::move(peer)) {}
+
+    Socket socket;
+    std::string host;
+    std::atomic<bool> done = false;
+    std::jthread thread;
+  };
+
+  void Accept(const std::stop_token& stop) {
+    // OpenSSL writes with write(). The clients' threads inherit the mask.
+    sigset_t pipe;
+    sigemptyset(&pipe);
+    sigaddset(&pipe, SIGPIPE);
+    pthread_sigmask(SIG_BLOCK, &pipe, nullptr);
+    std::list<Client> clients;
+    while (!stop.stop_requested()) {
+      pollfd wanted{.fd = listener_.fd(), .events = POLLIN};
+      poll(&wanted, 1, kSweepInterval.count());
+      clients.remove_if([](const Client& one) { return one.done.load(); });
+      Socket socket(accept4(listener_.fd(), nullptr, nullptr,
+                            SOCK_NONBLOCK | SOCK_CLOEXEC));
+      if (socket.fd() >= 0) {
+        Admit(std::move(socket), clients);
+      } else if (errno != EAGAIN && errno != ECONNABORTED) {
+        std::this_thread::sleep_for(kSweepInterval);  // Out of descriptors.
+      }
+    }
+    for (const Client& client : clients)
+      shutdown(client.socket.fd(), SHUT_RDWR);
+  }
+
+  void Admit(Socket socket, std::list<Client>& clients) {
+    std::string host = EndpointOf(socket, getpeername).host;
+    if (clients.size() >= options_.max_connections) {
+      return TurnAway(socket, options_.max_connections, "");
+    }
+    if (std::cmp_greater_equal(std::ranges::count(clients, host, &Client::host),
+                               options_.max_connections_of_one_address)) {
+      return TurnAway(socket, options_.max_connections_of_one_address,
+                      " from one address");
+    }
+    socket.Set(IPPROTO_TCP, TCP_NODELAY, 1);
+    // A watcher whose machine has gone is noticed within a minute.
+    socket.Set(SOL_SOCKET, SO_KEEPALIVE, 1);
+    socket.Set(IPPROTO_TCP, TCP_KEEPIDLE, 30);
+    socket.Set(IPPROTO_TCP, TCP_KEEPINTVL, 10);
+    socket.Set(IPPROTO_TCP, TCP_USER_TIMEOUT, 50'000);
+    Client& client = clients.emplace_back(std::move(socket), std::move(host));
+    try {
+      client.thread = std::jthread([this, &client] {
+        Converse(client.socket);
+        client.done = true;
+      });
+    } catch (const std::system_error&) {
+      clients.pop_back();
+    }
+  }
+
+  // It must not wait, so it cannot shake hands to say why.
+  void TurnAway(const Socket& socket, size_t limit, const char* whose) const {
+    if (tls_ != nullptr) return;
+    Exchange({}, {},
+             [&](absl::string_view bytes) {
+               return send(socket.fd(), bytes.data(), bytes.size(), 0) > 0;
+             })
+        .Fail(absl::ResourceExhaustedError(absl::StrCat("the limit of ", limit,
+                                                        " HTTP connections",
+                                                        whose, " is reached")));
+  }
+
+  void Converse(const Socket& socket) const {
+    HttpConnection connection(socket.fd(), tls_.get());
+    const Exchange::Send send = [&](absl::string_view bytes) {
+      if (connection.Write(After(options_.answer_time), bytes)) return true;
+      shutdown(socket.fd(), SHUT_RDWR);  // Nothing may follow half an answer.
+      return false;
+    };
+    std::string unparsed;
+    for (bool more = true; more;) {
+      absl::StatusOr<ClientRequest> request = Receive(connection, unparsed);
+      if (request.ok()) {
+        more = Serve(*std::move(request), connection, send);
+        continue;
+      }
+      const absl::Status& status = request.status();
+      if (absl::IsCancelled(status)) break;
+      Exchange({}, {}, send)
+          .Fail(status, absl::IsOutOfRange(status)         ? 413
+                        : absl::IsDeadlineExceeded(status) ? 408
+                                                           : 400);
+      break;
+    }
+    connection.Finish(After(kLinger));
+  }
+
+  // Cancelled if the client began none.
+  absl::StatusOr<ClientRequest> Receive(HttpConnection& connection,
+                                        std::string& unparsed) const {
+    const HttpConnection::Deadline deadline = After(options_.request_time);
+    RequestParser parser;
+    bool continued = false;
+    do {
+      ASSIGN_OR_RETURN(auto request, parser.Parse(unparsed));
+      if (request) return *std::move(request);
+      if (parser.awaits_continue() && !std::exchange(continued, true)) {
+        connection.Write(deadline, "HTTP/1.1 100 Continue\r\n\r\n");
+      }
+    } while (connection.Read(deadline, unparsed));
+    if (!parser.started()) return absl::CancelledError();
+    return absl::DeadlineExceededError(
+        absl::StrCat("the whole request did not come within the limit of ",
+                     absl::FormatDuration(options_.request_time)));
+  }
+
+  // Returns whether another may follow.
+  bool Serve(ClientRequest request, const HttpConnection& connection,
+             const Exchange::Send& send) const {
+    const Proof proof{connection.ClientCertificate(),
+                      std::string(request.Header("authorization"))};
+    const absl::Status site =
+        CheckSite(request, tls_ != nullptr, options_.names);
+    Exchange exchange(std::move(request),
+                      {.identify = [&] { return options_.identify(proof); },
+                       .gone = [&] { return connection.Gone(); }},
+                      send);
+    if (site.ok()) {
+      Dispatch(routes_, exchange);
+    } else {
+      exchange.Fail(site);
+    }
+    return exchange.reusable();
+  }
+
+  const HttpOptions options_;
+  const std::vector<HttpRoute> routes_;
+  const Socket listener_;
+  const openssl::Context tls_;
+  const std::string url_;
+  std::jthread acceptor_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<HttpServer>> HttpServer::Start(
+    HttpOptions options, std::vector<HttpRoute> routes) {
+  ASSIGN_OR_RETURN(Socket listener, Listen(options.address));
+  openssl::Context tls;
+  if (options.tls != nullptr) {
+    tls.reset(SSL_CTX_new(TLS_server_method()));
+    if (tls == nullptr) return absl::InternalError(openssl::TakeError());
+    ServeTls(*tls, *options.tls);
+  }
+  return std::make_unique<Server>(std::move(options), std::move(routes),
+                                  std::move(listener), std::move(tls));
+}
+
+}  // namespace rdmascope
