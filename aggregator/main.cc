@@ -12,6 +12,8 @@
 #include "aggregator/diagnosis/backtest.h"
 #include "aggregator/enrolment/enrolments.h"
 #include "aggregator/http/http_server.h"
+#include "aggregator/recovery/backup.h"
+#include "aggregator/recovery/verify.h"
 #include "aggregator/rpc/grpc_server.h"
 #include "aggregator/server/fleet_api.h"
 #include "aggregator/server/monitor.h"
@@ -41,6 +43,17 @@ ABSL_FLAG(std::string, retention, "30d",
 ABSL_FLAG(std::string, retention_size, "0",
           "The most disk that history may take, such as 50GB, or 0 for no "
           "limit. Past it the oldest hours go, with a warning.");
+ABSL_FLAG(std::string, min_free_space, "512MiB",
+          "While the disk of --data_dir has less than this free, no batch is "
+          "stored or acknowledged.");
+ABSL_FLAG(std::string, backup_dir, "",
+          "The folder in which CreateBackup makes backups. Without it, none.");
+ABSL_FLAG(bool, verify, false,
+          "Read all of --data_dir, or of a backup given as that, say what is "
+          "damaged, and exit. Nothing is changed.");
+ABSL_FLAG(std::string, restore, "",
+          "Verify this backup, copy it to --data_dir, which must be new or "
+          "empty, and exit.");
 ABSL_FLAG(
     std::string, config, "",
     "A YAML file of hooks, rules and access, read again on SIGHUP. Without it "
@@ -84,7 +97,32 @@ absl::StatusOr<StoreOptions> StoreOptionsFromFlags() {
   ASSIGN_OR_RETURN(options.max_bytes,
                    OfFlag("--retention_size",
                           ParseBytes(absl::GetFlag(FLAGS_retention_size))));
+  ASSIGN_OR_RETURN(options.min_free_bytes,
+                   OfFlag("--min_free_space",
+                          ParseBytes(absl::GetFlag(FLAGS_min_free_space))));
+  options.backup_dir = absl::GetFlag(FLAGS_backup_dir);
   return options;
+}
+
+absl::Status VerifyDataDir() {
+  ASSIGN_OR_RETURN(const StoreOptions options, StoreOptionsFromFlags());
+  ASSIGN_OR_RETURN(const Verdict verdict, Verify(options.dir));
+  for (const auto& [what, count] : verdict.sound) {
+    absl::PrintF("sound: %s: %d\n", what, count);
+  }
+  for (const std::string& damage : verdict.damage) {
+    absl::PrintF("damaged: %s\n", damage);
+  }
+  if (verdict.damaged == 0) return absl::OkStatus();
+  return absl::DataLossError(
+      absl::StrCat(options.dir, " is damaged; findings: ", verdict.damaged));
+}
+
+absl::Status RestoreDataDir(const std::string& backup) {
+  ASSIGN_OR_RETURN(const StoreOptions options, StoreOptionsFromFlags());
+  RETURN_IF_ERROR(Restore(backup, options.dir));
+  absl::PrintF("restored %s to %s\n", backup, options.dir);
+  return absl::OkStatus();
 }
 
 absl::Status PrintConfig(const Config& config) {
@@ -171,6 +209,7 @@ absl::Status Serve(Config config) {
                options.dir);
 
   std::set<std::string> logged;
+  bool was_storing = true;
   do {
     if (TakeReloadSignal()) {
       monitor->Reload(
@@ -184,7 +223,9 @@ absl::Status Serve(Config config) {
       if (!logged.contains(warning)) spdlog::warn("{}", warning);
     }
     logged = {status.warnings.begin(), status.warnings.end()};
-    if (!storing) server->ReportIngestDown();
+    if (storing && !was_storing) spdlog::info("storing again");
+    was_storing = storing;
+    server->SetStoring(storing);
   } while (!WaitForStopSignal(kMaintenanceInterval));
   spdlog::info("stopping");
   return absl::OkStatus();
@@ -194,10 +235,15 @@ absl::Status Run() {
   const bool check = absl::GetFlag(FLAGS_check_config);
   const bool test = absl::GetFlag(FLAGS_test_alert);
   const std::string replay = absl::GetFlag(FLAGS_replay);
-  if (check + test + !replay.empty() > 1) {
+  const bool verify = absl::GetFlag(FLAGS_verify);
+  const std::string backup = absl::GetFlag(FLAGS_restore);
+  if (check + test + !replay.empty() + verify + !backup.empty() > 1) {
     return absl::InvalidArgumentError(
-        "give only one of --check_config, --test_alert and --replay");
+        "give only one of --check_config, --test_alert, --replay, --verify and "
+        "--restore");
   }
+  if (verify) return VerifyDataDir();
+  if (!backup.empty()) return RestoreDataDir(backup);
   const ConfigSource source{absl::GetFlag(FLAGS_config),
                             absl::GetFlag(FLAGS_alertmanager)};
   ASSIGN_OR_RETURN(Config config, Config::Load(source));

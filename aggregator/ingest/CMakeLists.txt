@@ -1,1 +1,3 @@
-rdmascope_library(ingest SOURCES committer.cc session.cc DEPS store)
+rdmascope_library(ingest
+  SOURCES committer.cc pacer.cc report_parser.cc roster.cc session.cc
+  DEPS store)

@@ -1,11 +1,28 @@
 #include "aggregator/ingest/committer.h"
 
+#include <chrono>
 #include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
 
 namespace rdmascope {
+namespace {
 
-Committer::Committer(Store& store, std::function<absl::Time()> clock)
-    : store_(store), clock_(std::move(clock)), thread_([this] { Run(); }) {}
+// The least pause for a backlog that was sent back.
+constexpr absl::Duration kRetryPause = absl::Seconds(1);
+
+// How often to look whether sealing has made room.
+constexpr std::chrono::milliseconds kRoomPoll(100);
+
+}  // namespace
+
+Committer::Committer(Store& store, std::function<absl::Time()> clock,
+                     QueueLimits limits)
+    : store_(store),
+      clock_(std::move(clock)),
+      limits_(limits),
+      thread_([this] { Run(); }) {}
 
 Committer::~Committer() {
   {
@@ -16,28 +33,99 @@ Committer::~Committer() {
   thread_.join();
 }
 
-void Committer::Submit(Delivery delivery, Done done) {
-  const std::lock_guard lock(mutex_);
-  deliveries_.push_back(std::move(delivery));
-  callbacks_.push_back(std::move(done));
+void Committer::Submit(Job job) {
+  Delivery& delivery = job.delivery;
+  decltype(delivery.batches) sent_back;  // To be freed without the lock.
+  std::unique_lock lock(mutex_);
+  if (delivery.backlog && !delivery.batches.empty() &&
+      (backlog_.bytes >= limits_.backlog ||
+       !store_.HasRoomForBacklog(clock_()))) {
+    // Its losses still count.
+    sent_back.Swap(&delivery.batches);
+    job.bytes = 0;
+    for (const v1::Loss& loss : delivery.losses)
+      job.bytes += loss.ByteSizeLong();
+    job.gives_way = job.wants_turn = false;
+    delivery.outcome.set_backlog_pause_ms(
+        absl::ToInt64Milliseconds(pacer_.TakeTurn(clock_(), kRetryPause)));
+  }
+  Queue& queue = job.gives_way ? backlog_ : live_;
+  if (queue.bytes >= limits_.queued) {
+    lock.unlock();
+    return job.done(absl::UnavailableError(absl::StrCat(
+                        "the aggregator is at its limit of ", limits_.queued,
+                        " bytes of requests waiting to be stored")),
+                    {});
+  }
+  queue.bytes += job.bytes;
+  queue.jobs.push_back(std::move(job));
   wake_.notify_one();
 }
 
+// Those that can be sent back were let in while there was room, and do not wait
+// for it: their hosts' live batches are behind them.
+std::deque<Committer::Job> Committer::TakeSlice() {
+  std::deque<Job> slice;
+  if (backlog_.jobs.empty()) return slice;
+  const absl::Time now = clock_();
+  // If the store has failed, no room will come, and all must be told.
+  const bool room = stopping_ || store_.HasRoomForBacklog(now) ||
+                    !store_.Status(now).failure.ok();
+  size_t bytes = 0;
+  for (auto job = backlog_.jobs.begin();
+       job != backlog_.jobs.end() && bytes < limits_.slice;) {
+    if (room || job->delivery.backlog) {
+      bytes += job->bytes;
+      slice.push_back(std::move(*job));
+      job = backlog_.jobs.erase(job);
+    } else {
+      ++job;
+    }
+  }
+  return slice;
+}
+
 void Committer::Run() {
+  std::unique_lock lock(mutex_);
   while (true) {
-    std::vector<Delivery> deliveries;
-    std::vector<Done> callbacks;
-    {
-      std::unique_lock lock(mutex_);
-      wake_.wait(lock, [this] { return stopping_ || !deliveries_.empty(); });
-      if (deliveries_.empty()) return;
-      deliveries.swap(deliveries_);
-      callbacks.swap(callbacks_);
+    wake_.wait(lock, [this] {
+      return stopping_ || !live_.jobs.empty() || !backlog_.jobs.empty();
+    });
+    if (live_.jobs.empty() && backlog_.jobs.empty()) return;
+    std::deque<Job> live = std::exchange(live_.jobs, {});
+    std::deque<Job> slice = TakeSlice();
+    if (live.empty() && slice.empty()) {
+      wake_.wait_for(lock, kRoomPoll);
+      continue;
     }
-    const absl::Status status = store_.Commit(deliveries, clock_());
-    for (size_t i = 0; i < deliveries.size(); ++i) {
-      callbacks[i](status, std::move(deliveries[i].outcome));
+    lock.unlock();
+    Commit(std::move(live), live_);
+    Commit(std::move(slice), backlog_);
+    lock.lock();
+  }
+}
+
+void Committer::Commit(std::deque<Job> jobs, Queue& from) {
+  if (jobs.empty()) return;
+  std::vector<Delivery> deliveries;
+  deliveries.reserve(jobs.size());
+  for (Job& job : jobs) deliveries.push_back(std::move(job.delivery));
+  const absl::Time start = clock_();
+  const absl::Status status = store_.Commit(deliveries, start);
+  const absl::Time now = clock_();
+  {
+    const std::lock_guard lock(mutex_);
+    if (&from == &backlog_) pacer_.NoteCommit(jobs.size(), now - start);
+    for (size_t i = 0; i < jobs.size(); ++i) {
+      from.bytes -= jobs[i].bytes;
+      if (!jobs[i].wants_turn || !status.ok()) continue;
+      deliveries[i].outcome.set_backlog_pause_ms(
+          absl::ToInt64Milliseconds(pacer_.TakeTurn(now)));
     }
+  }
+  for (size_t i = 0; i < jobs.size(); ++i) {
+    jobs[i].done(status.ok() ? deliveries[i].status : status,
+                 std::move(deliveries[i].outcome));
   }
 }
 

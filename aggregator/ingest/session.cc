@@ -1,12 +1,51 @@
 #include "aggregator/ingest/session.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "aggregator/ingest/report_parser.h"
 #include "common/status_macros.h"
 #include "common/text.h"
 
 namespace rdmascope {
+namespace {
+
+// More batches than this at once are not live, whatever the request says.
+constexpr int kMaxLiveBatches = 64;
+constexpr int64_t kMaxLiveAgeMs = 60'000;
+
+bool GivesWay(const Delivery& delivery) {
+  if (delivery.batches.empty()) return false;
+  const UnixMs sent =
+      delivery.sent_ms != 0 ? delivery.sent_ms : delivery.arrival_ms;
+  const UnixMs oldest =
+      sent - delivery.schema->inventory->max_gap_ms() - kMaxLiveAgeMs;
+  return delivery.backlog || delivery.batches.size() > kMaxLiveBatches ||
+         std::ranges::any_of(delivery.batches, [&](const v1::Batch& batch) {
+           return batch.unix_ms() < oldest;
+         });
+}
+
+absl::Status CheckCount(absl::string_view field, int count, int limit) {
+  if (count <= limit) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrCat(field, " has ", count, " entries; the limit is ", limit));
+}
+
+}  // namespace
+
+absl::Status IngestSession::Begin(const Caller& caller) {
+  caller_ = caller;
+  if (caller.role == Role::kAnyone) return absl::OkStatus();
+  if (caller.role != Role::kAgent) {
+    return absl::PermissionDeniedError(
+        "only an agent's certificate may report");
+  }
+  // Now, so that streams that never say a word count too.
+  ASSIGN_OR_RETURN(seat_, roster_.Join(caller.name));
+  return absl::OkStatus();
+}
 
 absl::Status IngestSession::AdoptSchema(const v1::ReportRequest& request) {
   if (!request.has_schema()) {
@@ -14,33 +53,75 @@ absl::Status IngestSession::AdoptSchema(const v1::ReportRequest& request) {
     return absl::InvalidArgumentError(
         "schema is required in a stream's first request");
   }
-  ASSIGN_OR_RETURN(auto schema, store_.Prepare(request.schema()));
-  if (schema_ != nullptr && schema->host_id() != schema_->host_id()) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        "schema.host.id is ", Quoted(schema->host_id()),
-        ", but this stream is that of ", Quoted(schema_->host_id())));
+  const std::string& id = request.schema().host().id();
+  if (caller_.role != Role::kAnyone && id != caller_.name) {
+    return absl::PermissionDeniedError(absl::StrCat(
+        "schema.host.id is ", Quoted(id), ", but the certificate is that of ",
+        Quoted(caller_.name)));
   }
-  schema_ = std::move(schema);
+  if (schema_ != nullptr && id != schema_->host_id()) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "schema.host.id is ", Quoted(id), ", but this stream is that of ",
+        Quoted(schema_->host_id())));
+  }
+  ASSIGN_OR_RETURN(schema_, store_.Prepare(request.schema()));
+  if (seat_ == nullptr) {
+    ASSIGN_OR_RETURN(seat_, roster_.Join(id));
+  }
   return absl::OkStatus();
 }
 
-void IngestSession::Handle(v1::ReportRequest request, Committer::Done done) {
+absl::StatusOr<Committer::Job> IngestSession::JobOf(const std::string& bytes,
+                                                    absl::Time now) {
+  ASSIGN_OR_RETURN(v1::ReportRequest request, ParseReport(bytes));
+  RETURN_IF_ERROR(CheckCount("batches", request.batches_size(), kMaxBatches));
+  RETURN_IF_ERROR(CheckCount("losses", request.losses_size(), kMaxLosses));
   const bool first = schema_ == nullptr;
-  if (const absl::Status status = AdoptSchema(request); !status.ok()) {
-    return done(status, {});
-  }
-  Delivery delivery{.schema = schema_};
+  RETURN_IF_ERROR(AdoptSchema(request));
+
+  const UnixMs sent = request.sent_unix_ms();
+  Delivery delivery{.schema = schema_,
+                    .backlog = request.backlog(),
+                    .sent_ms = sent > 0 && sent <= kMaxUnixMs ? sent : 0,
+                    .arrival_ms = absl::ToUnixMillis(now)};
   delivery.batches.Swap(request.mutable_batches());
-  committer_.Submit(std::move(delivery), [this, first, done = std::move(done)](
-                                             const absl::Status& status,
-                                             v1::ReportResponse response) {
+  delivery.losses.Swap(request.mutable_losses());
+  RETURN_IF_ERROR(seat_->Observe(delivery));
+  const bool gives_way = GivesWay(delivery);
+  return Committer::Job{.delivery = std::move(delivery),
+                        .bytes = bytes.size(),
+                        .gives_way = gives_way,
+                        .wants_turn = first || request.backlog()};
+}
+
+void IngestSession::DropOldWarnings(v1::ReportResponse& response) {
+  std::vector<std::string> present(response.warnings().begin(),
+                                   response.warnings().end());
+  response.clear_warnings();
+  for (const std::string& warning : present) {
+    if (std::ranges::count(warnings_, warning) == 0) {
+      response.add_warnings(warning);
+    }
+  }
+  warnings_ = std::move(present);
+}
+
+void IngestSession::Handle(const std::string& request, absl::Time now,
+                           Committer::Done done) {
+  const bool first = schema_ == nullptr;
+  absl::StatusOr<Committer::Job> job = JobOf(request, now);
+  if (!job.ok()) return done(job.status(), {});
+  job->done = [this, first, done = std::move(done)](
+                  const absl::Status& status, v1::ReportResponse response) {
     if (!status.ok()) return done(status, {});
     if (first) {
       const auto stored = store_.Stored(schema_->host_id());
       response.mutable_stored()->Assign(stored.begin(), stored.end());
     }
+    DropOldWarnings(response);
     done(status, std::move(response));
-  });
+  };
+  committer_.Submit(*std::move(job));
 }
 
 }  // namespace rdmascope

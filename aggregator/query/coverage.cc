@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/strings/str_join.h"
+#include "aggregator/query/host_troubles.h"
 #include "aggregator/query/watch.h"
 #include "aggregator/query/wording.h"
 #include "aggregator/store/store.h"
@@ -18,6 +19,9 @@ namespace rdmascope {
 namespace {
 
 constexpr int kMaxExamples = 20;
+
+// It reads nothing, and what it loses is reported as losses.
+constexpr char kSpoolSource[] = "spool";
 
 template <typename Function>
 Function Either(Function a, Function b) {
@@ -76,6 +80,7 @@ bool Matters(const v1::Problem& problem, const v1::SourceStatus& source,
 std::vector<v1::Problem> Blindness(const v1::SourceStatus& source,
                                    const Inventory& inventory,
                                    const HostView& view, const Needs& needs) {
+  if (source.source() == kSpoolSource) return {};
   std::vector<v1::Problem> problems;
   if (IsDown(source) && !HasNoStandIn(source, inventory, needs)) return {};
   for (const v1::Problem& problem : source.problems()) {
@@ -105,8 +110,13 @@ std::string Summary(const v1::Coverage& coverage,
   add(coverage.hosts_silent(), "silent at the end");
   add(coverage.hosts_with_gaps(), "with gaps");
   add(coverage.hosts_blind(), "with blind sources");
+  add(coverage.hosts_flagged(), "flagged");
   add(coverage.hosts_without_signal(), "with no counter for this");
   add(coverage.hosts_simulated(), "simulated");
+  if (const uint64_t lost = coverage.batches_lost(); lost > 0) {
+    parts.push_back(absl::StrCat(Grouped(lost),
+                                 lost == 1 ? " batch" : " batches", " lost"));
+  }
   if (coverage.counters_saturated() > 0) {
     parts.push_back(Count(coverage.counters_saturated(), "saturated counter"));
   }
@@ -165,11 +175,26 @@ void CoverageBuilder::AddHost(const HostView& view, const Needs& needs) {
       }
     }
   }
+  if (const Lost lost = LostBy(view, horizon_); !lost.text.empty()) {
+    c.set_batches_lost(c.batches_lost() + lost.batches);
+    AddGap(view, lost.text);
+  }
+  const std::vector<v1::HostFlag> flags = FlagsOf(view);
+  c.set_hosts_flagged(c.hosts_flagged() + !flags.empty());
+  bool cloned = view.HasClone();
+  for (const v1::HostFlag& flag : flags) {
+    if (c.flags_size() < kMaxExamples) {
+      c.add_flags(absl::StrCat(view.host().name(), ": ", flag.detail()));
+    }
+    if (flag.kind() == v1::HostFlag::KIND_OVER_LIMIT)
+      AddGap(view, flag.detail());
+    cloned |= flag.kind() == v1::HostFlag::KIND_ID_SHARED;
+  }
   if (view.HasGap(horizon_)) AddGap(view, "batches are missing");
   if (const v1::Device* device = view.LostDevice()) {
     AddGap(view, absl::StrCat(device->name(), " is gone"));
   }
-  if (view.HasClone() && !std::exchange(warned_of_clones_, true)) {
+  if (cloned && !std::exchange(warned_of_clones_, true)) {
     Warn(absl::StrCat("several machines report as host ",
                       Quoted(view.host().id()),
                       ", so its figures are unreliable; give each its own "

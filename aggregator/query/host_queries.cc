@@ -7,6 +7,7 @@
 #include "aggregator/query/device_users.h"
 #include "aggregator/query/fleet_scan.h"
 #include "aggregator/query/history_scan.h"
+#include "aggregator/query/host_troubles.h"
 #include "aggregator/query/queries.h"
 #include "aggregator/query/watch.h"
 #include "common/text.h"
@@ -34,6 +35,7 @@ v1::HostSummary Summarise(const HostView& view) {
   for (const v1::SourceStatus& source : view.inventory().sources) {
     *summary.add_sources() = source;
   }
+  for (const v1::HostFlag& flag : FlagsOf(view)) *summary.add_flags() = flag;
   return summary;
 }
 

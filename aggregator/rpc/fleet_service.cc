@@ -38,6 +38,7 @@ class FleetService final : public v1::FleetService::Service {
   RDMASCOPE_UNARY(SendTestAlert)
   RDMASCOPE_UNARY(ListEnrolments)
   RDMASCOPE_UNARY(ForgetEnrolment)
+  RDMASCOPE_UNARY(CreateBackup)
   RDMASCOPE_UNARY(GetStatus)
 #undef RDMASCOPE_UNARY
 

@@ -13,6 +13,7 @@
 #include "grpc/health/v1/health.pb.h"
 #include "grpcpp/ext/proto_server_reflection_plugin.h"
 #include "grpcpp/health_check_service_interface.h"
+#include "grpcpp/resource_quota.h"
 #include "grpcpp/security/server_credentials.h"
 #include "grpcpp/server.h"
 #include "grpcpp/server_builder.h"
@@ -23,6 +24,9 @@ namespace rdmascope {
 namespace {
 
 using Clock = std::function<absl::Time()>;
+
+// For all connections. Near it, gRPC shrinks windows and then cancels calls.
+constexpr size_t kMaxBufferBytes = size_t{2} << 30;
 
 class Server final : public GrpcServer {
  public:
@@ -62,6 +66,9 @@ class Server final : public GrpcServer {
     builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
     builder.AddChannelArgument(
         GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 5'000);
+    // Windows stay small, so what a stream has yet to read waits at its agent.
+    builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
+    builder.SetResourceQuota(grpc::ResourceQuota().Resize(kMaxBufferBytes));
     builder.AddListeningPort(address, credentials_, &port);
     builder.RegisterService(enrolment_.get());
     builder.RegisterService(ingest_.get());
@@ -80,9 +87,10 @@ class Server final : public GrpcServer {
 
   const std::string& address() const override { return address_; }
 
-  void ReportIngestDown() override {
-    SetServing("", false);
-    SetServing(v1::IngestService::service_full_name(), false);
+  void SetStoring(bool storing) override {
+    if (std::exchange(storing_, storing) == storing) return;
+    SetServing("", storing);
+    SetServing(v1::IngestService::service_full_name(), storing);
   }
 
  private:
@@ -96,6 +104,7 @@ class Server final : public GrpcServer {
   const std::unique_ptr<grpc::Service> fleet_;
   std::unique_ptr<grpc::Server> server_;
   std::string address_;
+  bool storing_ = true;
 };
 
 }  // namespace

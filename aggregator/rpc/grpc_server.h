@@ -30,9 +30,9 @@ class GrpcServer {
   // With the port that was picked.
   virtual const std::string& address() const = 0;
 
-  // Makes the health service say NOT_SERVING, but for FleetService: history can
-  // still be read.
-  virtual void ReportIngestDown() = 0;
+  // While it is false, the health service says NOT_SERVING, but for
+  // FleetService: history can still be read.
+  virtual void SetStoring(bool storing) = 0;
 };
 
 }  // namespace rdmascope

@@ -12,6 +12,7 @@
 #include "aggregator/query/budget.h"
 #include "aggregator/query/queries.h"
 #include "aggregator/query/trace_summary.h"
+#include "aggregator/recovery/backup.h"
 #include "aggregator/server/incident_queries.h"
 #include "aggregator/server/monitor.h"
 #include "aggregator/server/turnstile.h"
@@ -159,6 +160,7 @@ FleetApi::FleetApi(const Store& store, Monitor& monitor,
     return SendTestAlert(notifier.destinations(), request, context.now,
                          context.cancelled);
   });
+  Add<v1::CreateBackupRequest>(CreateBackup, absl::Hours(24));
   Add<v1::GetStatusRequest>([&](const auto& context, const auto& request) {
     return WholeStatus(context, monitor, access_, request);
   });

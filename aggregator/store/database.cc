@@ -3,11 +3,13 @@
 #include <cstdarg>
 #include <cstdio>
 #include <filesystem>
-#include <system_error>
+#include <mutex>
+#include <set>
 #include <vector>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "aggregator/store/data_folder.h"
 #include "aggregator/store/keys.h"
 #include "common/status_macros.h"
 #include "common/text.h"
@@ -15,6 +17,7 @@
 #include "rocksdb/db.h"
 #include "rocksdb/listener.h"
 #include "rocksdb/table.h"
+#include "rocksdb/utilities/checkpoint.h"
 #include "spdlog/spdlog.h"
 
 namespace rdmascope {
@@ -65,6 +68,40 @@ class FlushMeter final : public rocksdb::EventListener {
 
  private:
   std::atomic<uint64_t>& bytes_;
+};
+
+// Once RocksDB 7.8 has failed to begin a new write-ahead log, as on a full
+// disk, another flush fails an assertion, which Debian's build leaves on.
+class FlushGuard final : public rocksdb::EventListener {
+ public:
+  static absl::Status Check(rocksdb::DB& db) {
+    for (const auto& listener : db.GetDBOptions().listeners) {
+      const auto* guard = dynamic_cast<const FlushGuard*>(listener.get());
+      if (guard != nullptr && guard->stuck_) {
+        return absl::UnavailableError("a write-ahead log could not be begun");
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  void OnBackgroundError(rocksdb::BackgroundErrorReason reason,
+                         rocksdb::Status* /*error*/) override {
+    if (reason == rocksdb::BackgroundErrorReason::kMemTable) stuck_ = true;
+  }
+
+ private:
+  std::atomic<bool> stuck_ = false;
+};
+
+// Those that this process may write.
+struct OpenDatabases {
+  static OpenDatabases& Get() {
+    static auto& open = *new OpenDatabases;
+    return open;
+  }
+
+  std::mutex mutex;
+  std::set<rocksdb::DB*> all;
 };
 
 std::vector<rocksdb::ColumnFamilyDescriptor> Families() {
@@ -131,22 +168,44 @@ absl::StatusOr<std::optional<absl::string_view>> Database::Cursor::Get(
 }
 
 Database::Database() = default;
-Database::~Database() = default;
 
-absl::StatusOr<std::unique_ptr<Database>> Database::Open(
+Database::~Database() {
+  OpenDatabases& open = OpenDatabases::Get();
+  const std::lock_guard lock(open.mutex);
+  open.all.erase(db_.get());
+}
+
+absl::StatusOr<std::unique_ptr<Database>> Database::Open(const std::string& dir,
+                                                         rocksdb::Env* env) {
+  RETURN_IF_ERROR(MakeFolder(dir));
+  ASSIGN_OR_RETURN(auto database, Connect(dir, env, /*read_only=*/false));
+  OpenDatabases& open = OpenDatabases::Get();
+  const std::lock_guard lock(open.mutex);
+  open.all.insert(database->db_.get());
+  return database;
+}
+
+absl::StatusOr<std::unique_ptr<Database>> Database::OpenReadOnly(
     const std::string& dir) {
-  std::error_code error;
-  std::filesystem::create_directories(dir, error);
-  if (error) {
-    return absl::FailedPreconditionError(
-        absl::StrCat("cannot make ", dir, ": ", error.message()));
-  }
+  return Connect(dir, nullptr, /*read_only=*/true);
+}
+
+absl::StatusOr<std::unique_ptr<Database>> Database::Connect(
+    const std::string& dir, rocksdb::Env* env, bool read_only) {
   std::unique_ptr<Database> database(new Database);
   rocksdb::DBOptions options;
   options.listeners.push_back(
       std::make_shared<FlushMeter>(database->flushed_bytes_));
-  options.create_if_missing = true;
-  options.create_missing_column_families = true;
+  options.listeners.push_back(std::make_shared<FlushGuard>());
+  // What is in no log is of an unfinished seal or merge.
+  options.avoid_flush_during_shutdown = true;
+  if (env != nullptr) options.env = env;
+  options.create_if_missing = !read_only;
+  options.create_missing_column_families = !read_only;
+  if (read_only) {
+    options.wal_recovery_mode =
+        rocksdb::WALRecoveryMode::kTolerateCorruptedTailRecords;
+  }
   options.max_total_wal_size = 128 * kMiB;
   options.allow_fallocate = false;
   options.info_log = std::make_shared<ErrorLog>();
@@ -155,7 +214,9 @@ absl::StatusOr<std::unique_ptr<Database>> Database::Open(
   rocksdb::DB* db = nullptr;
   std::vector<rocksdb::ColumnFamilyHandle*> families;
   const rocksdb::Status status =
-      rocksdb::DB::Open(options, dir, Families(), &families, &db);
+      read_only ? rocksdb::DB::OpenForReadOnly(options, dir, Families(),
+                                               &families, &db)
+                : rocksdb::DB::Open(options, dir, Families(), &families, &db);
   if (!status.ok()) {
     const bool locked = absl::StrContains(status.ToString(), "/LOCK: ") &&
                         absl::StrContains(status.ToString(), "lock ");
@@ -243,9 +304,13 @@ Database::Snapshot Database::TakeSnapshot() const {
           }};
 }
 
-absl::Status Database::Flush() { return ToStatus(db_->Flush({}, data_.get())); }
+absl::Status Database::Flush() {
+  RETURN_IF_ERROR(FlushGuard::Check(*db_));
+  return ToStatus(db_->Flush({}, data_.get()));
+}
 
 absl::Status Database::Reclaim(absl::string_view begin, absl::string_view end) {
+  RETURN_IF_ERROR(FlushGuard::Check(*db_));
   const rocksdb::Slice first = ToSlice(begin);
   const rocksdb::Slice last = ToSlice(end);
   rocksdb::CompactRangeOptions options;
@@ -253,6 +318,33 @@ absl::Status Database::Reclaim(absl::string_view begin, absl::string_view end) {
   options.bottommost_level_compaction =
       rocksdb::BottommostLevelCompaction::kForceOptimized;
   return ToStatus(db_->CompactRange(options, FamilyOf(begin), &first, &last));
+}
+
+absl::StatusOr<uint64_t> Database::FreeBytes() const {
+  uint64_t bytes = 0;
+  RETURN_IF_ERROR(
+      ToStatus(db_->GetEnv()->GetFreeSpace(db_->GetName(), &bytes)));
+  return bytes;
+}
+
+absl::Status Database::Checkpoint(const std::string& from,
+                                  const std::string& to) {
+  OpenDatabases& open = OpenDatabases::Get();
+  const std::lock_guard lock(open.mutex);
+  for (rocksdb::DB* db : open.all) {
+    std::error_code error;
+    if (!std::filesystem::equivalent(db->GetName(), from, error)) continue;
+    RETURN_IF_ERROR(FlushGuard::Check(*db));
+    rocksdb::Checkpoint* made = nullptr;
+    RETURN_IF_ERROR(ToStatus(rocksdb::Checkpoint::Create(db, &made)));
+    return ToStatus(
+        std::unique_ptr<rocksdb::Checkpoint>(made)->CreateCheckpoint(to));
+  }
+  return absl::NotFoundError(absl::StrCat(from, " is not an open database"));
+}
+
+absl::Status Database::VerifyChecksums() const {
+  return ToStatus(db_->VerifyChecksum());
 }
 
 }  // namespace rdmascope

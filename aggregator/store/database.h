@@ -16,6 +16,7 @@
 namespace rocksdb {
 class ColumnFamilyHandle;
 class DB;
+class Env;
 class Iterator;
 class Snapshot;
 class WriteBatch;
@@ -69,7 +70,13 @@ class Database {
   };
 
   // Makes the folder and the database if need be.
-  static absl::StatusOr<std::unique_ptr<Database>> Open(const std::string& dir);
+  // `env` stands in for the operating system, if it is not null.
+  static absl::StatusOr<std::unique_ptr<Database>> Open(
+      const std::string& dir, rocksdb::Env* env = nullptr);
+  // Changes no file. A damaged write-ahead log is an error, where Open() would
+  // keep what comes before the damage.
+  static absl::StatusOr<std::unique_ptr<Database>> OpenReadOnly(
+      const std::string& dir);
   ~Database();
 
   // Marks a new database with `version`, and refuses one that has another.
@@ -104,8 +111,23 @@ class Database {
   // Gives the space of a deleted range back to the file system.
   absl::Status Reclaim(absl::string_view begin, absl::string_view end);
 
+  // On the database's file system.
+  absl::StatusOr<uint64_t> FreeBytes() const;
+
+  // Makes `to`, which must not exist, a database with what the one in `from`
+  // has now. This process must have that open; it goes by its folder so that a
+  // backup can leave none out. On one file system, they share table files.
+  static absl::Status Checkpoint(const std::string& from,
+                                 const std::string& to);
+
+  // Reads every block of every table file.
+  absl::Status VerifyChecksums() const;
+
  private:
   Database();
+
+  static absl::StatusOr<std::unique_ptr<Database>> Connect(
+      const std::string& dir, rocksdb::Env* env, bool read_only);
 
   rocksdb::ColumnFamilyHandle* FamilyOf(absl::string_view key) const;
 

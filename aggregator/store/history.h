@@ -57,6 +57,8 @@ struct Track {
   std::shared_ptr<const v1::Layout> layout;
   // Its `device` and `layout` indexes mean nothing here.
   v1::CounterSet set;
+  // In what a tenant sees: which of its spells on the device this is of.
+  int spell = 0;
 
   int64_t interval_ms() const {
     return std::max<int64_t>(set.interval_ms(), IntervalMs(*host));
@@ -95,6 +97,8 @@ struct HostLife {
   // From each time that it departed and came back to its first batch after
   // that.
   std::vector<TimeRange> absences;
+  std::vector<store::v1::Flag> flags;
+  std::vector<store::v1::Loss> losses;
 
   const v1::Host& host() const { return *whole.inventory->host; }
   bool WasCalled(const std::string& name_or_id) const {

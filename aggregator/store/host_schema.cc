@@ -15,7 +15,8 @@ namespace {
 // A thousand years: far from any real clock, and from overflow.
 constexpr int64_t kMaxMonotonicUs = int64_t{1} << 55;
 
-// Keeps a process's row small.
+// These keep a process's row small, whatever fields a later agent adds.
+constexpr size_t kMaxProcessBytes = 4096;
 constexpr size_t kMaxAhDetailBytes = 4096;
 
 template <typename... Parts>
@@ -176,13 +177,18 @@ absl::Status CheckProcesses(const HostSchema& schema, const v1::Batch& batch) {
     RETURN_IF_ERROR(CheckText("batch.processes.command", process.command()));
     RETURN_IF_ERROR(CheckText("batch.processes.tenant", process.tenant()));
     RETURN_IF_ERROR(CheckText("batch.processes.job", process.job()));
+    if (process.ByteSizeLong() + usage.counts().ByteSizeLong() >
+        kMaxProcessBytes) {
+      return Invalid("one of batch.processes is over the limit of ",
+                     kMaxProcessBytes, " bytes");
+    }
   }
   return absl::OkStatus();
 }
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<const HostSchema>> HostSchema::Make(
+absl::StatusOr<std::shared_ptr<HostSchema>> HostSchema::Make(
     const v1::Schema& schema, Interner& interner) {
   if (schema.run_id() == 0) return Invalid("schema.run_id is 0");
   RETURN_IF_ERROR(CheckHost(schema.host()));
@@ -196,6 +202,7 @@ absl::StatusOr<std::shared_ptr<const HostSchema>> HostSchema::Make(
 
   auto made = std::make_shared<HostSchema>();
   made->run_id = schema.run_id();
+  made->state_id = schema.state_id();
   made->inventory = interner.InventoryOf(schema);
   made->bytes = schema.SerializeAsString();
   for (const v1::CounterSet& set : schema.sets()) {
@@ -211,6 +218,8 @@ absl::StatusOr<std::shared_ptr<const HostSchema>> HostSchema::Make(
 absl::Status HostSchema::Check(const v1::Batch& batch) const {
   if (batch.sequence() == 0) return Invalid("batch.sequence is 0");
   if (batch.unix_ms() <= 0) return Invalid("batch.unix_ms is not positive");
+  if (batch.unix_ms() > kMaxUnixMs)
+    return Invalid("batch.unix_ms is out of range");
   if (batch.monotonic_us() < 0 || batch.monotonic_us() > kMaxMonotonicUs) {
     return Invalid("batch.monotonic_us is out of range");
   }

@@ -7,6 +7,9 @@
 namespace rdmascope {
 namespace {
 
+// What an entry costs apart from its key.
+constexpr size_t kEntryBytes = 256;
+
 // An address is a safe key: an entry that is alive keeps its parts alive.
 void PutAddress(const void* part, std::string& key) {
   PutVarint(reinterpret_cast<uintptr_t>(part), key);
@@ -29,12 +32,17 @@ template <typename T, typename Make>
 std::shared_ptr<const T> Interner::Find(Pool<T>& pool, const std::string& key,
                                         const Make& make) {
   const std::lock_guard lock(mutex_);
-  if (pool.entries.size() >= pool.sweep_at) {
-    absl::erase_if(pool.entries,
-                   [](const auto& entry) { return entry.second.expired(); });
-    pool.sweep_at = pool.entries.size() * 2 + 64;
+  if (pool.size >= pool.sweep_at) {
+    absl::erase_if(pool.entries, [&](const auto& entry) {
+      const bool unused = entry.second.expired();
+      if (unused) pool.size -= entry.first.size() + kEntryBytes;
+      return unused;
+    });
+    pool.sweep_at = pool.size * 2 + 256 * kEntryBytes;
   }
-  std::weak_ptr<const T>& entry = pool.entries[key];
+  const auto [place, is_new] = pool.entries.try_emplace(key);
+  if (is_new) pool.size += key.size() + kEntryBytes;
+  std::weak_ptr<const T>& entry = place->second;
   std::shared_ptr<const T> shared = entry.lock();
   if (shared == nullptr) entry = shared = make();
   return shared;
@@ -85,6 +93,12 @@ std::shared_ptr<const Inventory> Interner::Share(Inventory inventory) {
   return Find(inventories_, key, [&] {
     return std::make_shared<Inventory>(std::move(inventory));
   });
+}
+
+size_t Interner::size() const {
+  const std::lock_guard lock(mutex_);
+  return hosts_.size + devices_.size + layouts_.size + tracks_.size +
+         inventories_.size;
 }
 
 std::shared_ptr<const Inventory> Interner::InventoryOf(

@@ -30,10 +30,16 @@ class Interner {
   // That of a schema. Its layouts and sets are not used.
   std::shared_ptr<const Inventory> InventoryOf(const v1::Schema& schema);
 
+  // Roughly what its keys take, in bytes. That of things no longer in use stays
+  // below that of the rest, plus a constant.
+  size_t size() const;
+
  private:
   template <typename T>
   struct Pool {
     absl::flat_hash_map<std::string, std::weak_ptr<const T>> entries;
+    // Roughly, in bytes.
+    size_t size = 0;
     size_t sweep_at = 0;
   };
 
@@ -43,7 +49,7 @@ class Interner {
   template <typename T>
   std::shared_ptr<const T> Parse(Pool<T>& pool, const std::string& bytes);
 
-  std::mutex mutex_;
+  mutable std::mutex mutex_;
   Pool<v1::Host> hosts_;
   Pool<v1::Device> devices_;
   Pool<v1::Layout> layouts_;

@@ -26,20 +26,29 @@ class Journal {
   void Add(const std::shared_ptr<const HostSchema>& schema,
            const v1::Batch& batch);
 
+  // What a host has added.
+  struct Share {
+    size_t batches = 0;
+    size_t bytes = 0;
+    // That of its last record.
+    std::shared_ptr<const HostSchema> schema;
+  };
+  const Share& ShareOf(const std::string& host_id) { return shares_[host_id]; }
+
   // Moves the next entry, if it has anything, to `changes`. Returns its size.
   size_t FinishEntry(Database::Changes& changes);
 
   // Takes the stored entries in order, and calls `apply` for their batches.
   absl::Status Replay(
-      absl::string_view entry, Interner& interner,
-      const std::function<void(const HostSchema&, const v1::Batch&)>& apply);
+      absl::string_view key, absl::string_view entry, Interner& interner,
+      const std::function<absl::Status(const HostSchema&, const v1::Batch&)>&
+          apply);
 
  private:
   PartitionId partition_;
   uint64_t entries_ = 0;
   store::v1::JournalEntry next_;
-  // That of each host's last record.
-  absl::flat_hash_map<std::string, std::shared_ptr<const HostSchema>> schemas_;
+  absl::flat_hash_map<std::string, Share> shares_;
 };
 
 }  // namespace rdmascope

@@ -9,6 +9,10 @@ std::string Host(absl::string_view host_id) {
   return absl::StrCat(std::string(1, kHosts), host_id);
 }
 
+std::string Notes(absl::string_view host_id) {
+  return absl::StrCat(std::string(1, kNotes), host_id);
+}
+
 std::string Partition(Table table, PartitionId partition) {
   return absl::StrCat(std::string(1, table), BigEndian(partition.block, 8),
                       BigEndian(partition.generation, 4));

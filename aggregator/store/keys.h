@@ -20,11 +20,14 @@ inline constexpr int64_t kBlockMs = 3'600'000;
 constexpr UnixMs BlockStart(UnixMs time) { return time - time % kBlockMs; }
 
 // A self-contained share of one block of time. A block has one partition for
-// what came on time, and one more each time late data reopens it.
+// what came on time, and one more each time late data reopens it, until they
+// are merged.
 struct PartitionId {
   UnixMs block = 0;
   uint32_t generation = 0;
 
+  // The end of this partition's range of keys.
+  PartitionId next() const { return {block, generation + 1}; }
   TimeRange time() const { return {block, block + kBlockMs - 1}; }
   auto operator<=>(const PartitionId&) const = default;
 };
@@ -36,6 +39,7 @@ enum Table : char {
   kData = 'D',
   kHosts = 'H',
   kJournal = 'J',  // In a column family of its own.
+  kNotes = 'N',
   kSealed = 'S',
 };
 
@@ -44,6 +48,7 @@ inline constexpr char kAgeCut[] = "age_cut";
 inline constexpr char kSizeCut[] = "size_cut";
 
 std::string Host(absl::string_view host_id);
+std::string Notes(absl::string_view host_id);
 
 // The start of a partition's keys in kData, kJournal or kSealed.
 std::string Partition(Table table, PartitionId partition);

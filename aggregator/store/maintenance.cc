@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "aggregator/store/host_registry.h"
 #include "aggregator/store/partition.h"
 #include "aggregator/store/sealed_partition.h"
 #include "aggregator/store/store.h"
@@ -20,44 +21,67 @@ constexpr absl::Duration kGrace = absl::Minutes(2);
 constexpr absl::Duration kIdle = absl::Minutes(1);
 constexpr absl::Duration kLongestOpen = absl::Minutes(10);
 
-// Past this much journal for finished blocks, the idlest are sealed at once.
-constexpr uint64_t kMaxLateBytes = uint64_t{256} << 20;
-
-constexpr size_t kWriteBytes = size_t{1} << 20;
+bool IsLate(PartitionId id, absl::Time now) {
+  return id.time().last < absl::ToUnixMillis(now - kGrace);
+}
 
 }  // namespace
 
 absl::Status Store::Maintain(absl::Time now) {
   const std::lock_guard maintenance(maintenance_mutex_);
   if (const std::lock_guard lock(state_mutex_); !failure_.ok()) return failure_;
+  // Sealing makes room in the end, but takes some first.
+  const auto free = database_->FreeBytes();
+  const bool may_seal = !free.ok() || *free >= options_.min_free_bytes / 2;
+  const bool may_merge = !free.ok() || *free >= options_.min_free_bytes * 2;
+
   absl::Status status = DropBefore(AgeHorizon(now), /*by_size=*/false);
-  for (const PartitionId id : CloseDuePartitions(now)) {
-    if (status.ok()) status = Seal(id);
+  if (may_seal) {
+    for (const PartitionId id : CloseDuePartitions(now)) {
+      if (status.ok()) status = Seal(id, now);
+    }
+    if (status.ok()) status = ReclaimJournal();
   }
   if (status.ok()) status = KeepWithinSize(now);
+  if (status.ok() && may_merge) status = Merge(DueToMerge(now));
+  if (status.ok()) hosts_->Shelve(absl::ToUnixMillis(now));
   const std::lock_guard lock(write_mutex_);
+  CheckRoom();
   return Latch(status);
+}
+
+uint64_t Store::LateBytes(absl::Time now) const {
+  uint64_t bytes = 0;
+  for (const auto& [id, partition] : partitions_) {
+    if (partition.memory != nullptr && IsLate(id, now))
+      bytes += partition.bytes;
+  }
+  return bytes;
+}
+
+bool Store::HasRoomForBacklog(absl::Time now) const {
+  const std::lock_guard lock(state_mutex_);
+  return LateBytes(now) < 2 * options_.limits.late_bytes;
 }
 
 std::vector<PartitionId> Store::CloseDuePartitions(absl::Time now) {
   const std::lock_guard lock(write_mutex_);
-  std::vector<std::pair<absl::Time, PartitionId>> finished;
-  uint64_t late_bytes = 0;
+  std::vector<std::pair<uint64_t, PartitionId>> late;
   for (const auto& [id, partition] : partitions_) {
-    if (partition.journal != nullptr &&
-        id.time().last < absl::ToUnixMillis(now - kGrace)) {
-      finished.emplace_back(partition.last_write, id);
-      late_bytes += partition.bytes;
+    if (partition.journal != nullptr && IsLate(id, now)) {
+      late.emplace_back(partition.bytes, id);
     }
   }
-  std::sort(finished.begin(), finished.end());
+  // The largest go first, as that makes the fewest partitions.
+  std::sort(late.rbegin(), late.rend());
+  uint64_t late_bytes = LateBytes(now);
   std::vector<PartitionId> due;
-  for (const auto& [last_write, id] : finished) {
+  for (const auto& [bytes, id] : late) {
     Partition& partition = partitions_.at(id);
-    if (now - last_write >= kIdle ||
+    if (now - partition.last_write >= kIdle ||
         now - partition.first_write >= kLongestOpen ||
-        late_bytes > kMaxLateBytes) {
-      late_bytes -= partition.bytes;
+        late_bytes > options_.limits.late_bytes) {
+      late_bytes -= bytes;
       partition.journal.reset();
       due.push_back(id);
     }
@@ -67,40 +91,50 @@ std::vector<PartitionId> Store::CloseDuePartitions(absl::Time now) {
 
 // Until the last write, the journal is the truth: after a crash it is replayed,
 // and the next seal replaces whatever this one had written.
-absl::Status Store::Seal(PartitionId id) {
+absl::Status Store::Seal(PartitionId id, absl::Time now) {
   std::shared_ptr<const OpenPartition> memory;
   {
     const std::lock_guard lock(state_mutex_);
     memory = partitions_.at(id).memory;
   }
-  Database::Changes changes(*database_);
-  const uint64_t flushed_before = database_->flushed_bytes();
-  uint32_t ordinal = 0;
+  SealedWriter writer(*database_, id);
+  RETURN_IF_ERROR(writer.Begin());
   for (const auto& [host_id, host] : memory->hosts()) {
-    RETURN_IF_ERROR(SealHost(id, host_id, ordinal++, host, changes));
-    changes.Put(keys::Host(host_id), hosts_.Save(host_id));
-    if (changes.bytes() >= kWriteBytes) {
-      RETURN_IF_ERROR(
-          database_->Write(changes, Database::Durability::kAfterFlush));
+    hosts_->Save(host_id, writer.changes());
+    RETURN_IF_ERROR(writer.Add(host_id, host));
+  }
+  ASSIGN_OR_RETURN(const uint64_t bytes, writer.Finish());
+
+  Database::Changes changes(*database_);
+  changes.Put(keys::Partition(keys::kSealed, id), absl::StrCat(bytes));
+  changes.DeleteRange(keys::Partition(keys::kJournal, id),
+                      keys::Partition(keys::kJournal, id.next()));
+  RETURN_IF_ERROR(database_->Write(changes, Database::Durability::kSynced));
+  const std::scoped_lock lock(write_mutex_, state_mutex_);
+  Partition& partition = partitions_.at(id);
+  partition.memory.reset();
+  partition.sealed = true;
+  partition.seal_time = now;
+  dead_journal_bytes_ += partition.bytes.exchange(bytes);
+  return absl::OkStatus();
+}
+
+// Reclaiming may rewrite the journals that are still open, so it waits until it
+// frees as much as that.
+absl::Status Store::ReclaimJournal() {
+  uint64_t open_bytes = 0;
+  PartitionId end;
+  {
+    const std::lock_guard lock(state_mutex_);
+    for (const auto& [id, partition] : partitions_) {
+      if (partition.memory != nullptr) open_bytes += partition.bytes;
+      if (partition.sealed) end = id.next();
     }
   }
-  RETURN_IF_ERROR(database_->Write(changes, Database::Durability::kAfterFlush));
-  RETURN_IF_ERROR(database_->Flush());
-  const uint64_t bytes = database_->flushed_bytes() - flushed_before;
-
-  const std::string journal_begin = keys::Partition(keys::kJournal, id);
-  const std::string journal_end =
-      keys::Partition(keys::kJournal, {id.block, id.generation + 1});
-  changes.Put(keys::Partition(keys::kSealed, id), absl::StrCat(bytes));
-  changes.DeleteRange(journal_begin, journal_end);
-  RETURN_IF_ERROR(database_->Write(changes, Database::Durability::kSynced));
-  {
-    const std::scoped_lock lock(write_mutex_, state_mutex_);
-    Partition& partition = partitions_.at(id);
-    partition.memory.reset();
-    partition.bytes = bytes;
-  }
-  return database_->Reclaim(journal_begin, journal_end);
+  if (dead_journal_bytes_ <= open_bytes) return absl::OkStatus();
+  dead_journal_bytes_ = 0;
+  return database_->Reclaim(keys::Partition(keys::kJournal, {}),
+                            keys::Partition(keys::kJournal, end));
 }
 
 UnixMs Store::AgeHorizon(absl::Time now) const {
@@ -148,9 +182,7 @@ absl::Status Store::DropBefore(UnixMs horizon, bool by_size) {
       changes.DeleteRange(keys::Partition(table, {}),
                           keys::Partition(table, first_kept));
     }
-    for (const std::string& id : hosts_.ForgetBefore(horizon)) {
-      changes.Delete(keys::Host(id));
-    }
+    hosts_->ForgetBefore(horizon, changes);
     changes.Put(by_size ? keys::kSizeCut : keys::kAgeCut, absl::StrCat(cut));
     RETURN_IF_ERROR(database_->Write(changes, Database::Durability::kSynced));
   }

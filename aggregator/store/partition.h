@@ -15,12 +15,18 @@
 namespace rdmascope {
 
 // A partition is writable (it has both pointers), then being sealed (no
-// journal), then sealed (neither).
+// journal), then sealed (neither). One that a merge is writing has neither, and
+// is not yet sealed.
 struct Store::Partition {
   // Shared with the scans that began while it was in memory.
   std::shared_ptr<OpenPartition> memory;
   // On disk: the journal's, or once sealed the chunks'.
   std::atomic<uint64_t> bytes = 0;
+
+  bool sealed = false;
+  absl::Time seal_time = absl::InfinitePast();
+  // Why a merge could not read it.
+  absl::Status damage;
 
   // These need write_mutex_. A recovered partition's times are long past.
   std::unique_ptr<Journal> journal;

@@ -96,6 +96,25 @@ void ProcessLog::Add(const Inventory& inventory, const v1::Batch& batch) {
   }
 }
 
+void ProcessLog::Absorb(const store::v1::ProcessTable& table) {
+  if (table.truncated()) table_.set_truncated(true);
+  for (const ProcessRow& other : table.rows()) {
+    const std::string key = ProcessKey(other.process(), other.device_id());
+    const auto found = row_by_key_.find(key);
+    if (found == row_by_key_.end()) {
+      if (ProcessRow* row = NewRow(key, Latest(other).unix_ms())) *row = other;
+      continue;
+    }
+    v1::ProcessUsage usage;
+    *usage.mutable_process() = other.process();
+    if (other.has_ah_detail()) *usage.mutable_ah_detail() = other.ah_detail();
+    for (const Observation& seen : other.observations()) {
+      *usage.mutable_counts() = seen.counts();
+      Observe(usage, seen.unix_ms(), *table_.mutable_rows(found->second));
+    }
+  }
+}
+
 ProcessRow* ProcessLog::NewRow(const std::string& key, UnixMs now) {
   if (static_cast<size_t>(table_.rows_size()) < kMaxProcessRows) {
     row_by_key_[key] = table_.rows_size();

@@ -23,6 +23,9 @@ class ProcessLog {
 
   void Add(const Inventory& inventory, const v1::Batch& batch);
 
+  // Adds another log's rows, each of which has an observation.
+  void Absorb(const store::v1::ProcessTable& table);
+
   const store::v1::ProcessTable& table() const { return table_; }
 
  private:

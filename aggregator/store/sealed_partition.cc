@@ -1,5 +1,8 @@
 #include "aggregator/store/sealed_partition.h"
 
+#include <algorithm>
+#include <limits>
+
 #include "absl/strings/str_cat.h"
 #include "aggregator/store/coding.h"
 #include "common/status_macros.h"
@@ -10,6 +13,10 @@ namespace {
 // No counter has these names, as a counter's has a '/'.
 constexpr char kIndexCursor[] = "index";
 constexpr char kProcessCursor[] = "processes";
+
+constexpr size_t kMaxCursors = 1024;
+
+constexpr size_t kWriteBytes = size_t{1} << 20;
 
 std::string CounterKey(const v1::Layout& layout, int position) {
   return absl::StrCat(layout.scope(), "/", layout.names(position));
@@ -37,8 +44,6 @@ absl::StatusOr<absl::string_view> TakeColumn(absl::string_view& value,
   }
   return Damaged("a chunk");
 }
-
-}  // namespace
 
 absl::Status SealHost(PartitionId partition, const std::string& host_id,
                       uint32_t ordinal, const HostBuffer& host,
@@ -89,8 +94,58 @@ absl::Status SealHost(PartitionId partition, const std::string& host_id,
   return absl::OkStatus();
 }
 
+}  // namespace
+
+absl::Status SealedWriter::Begin() {
+  const std::string begin = keys::Partition(keys::kData, partition_);
+  const std::string end = keys::Partition(keys::kData, partition_.next());
+  bool leftovers = false;
+  RETURN_IF_ERROR(database_.ForRange(begin, end, [&](auto, auto) {
+    leftovers = true;
+    return false;
+  }));
+  if (leftovers) changes_.DeleteRange(begin, end);
+  flushed_before_ = database_.flushed_bytes();
+  return absl::OkStatus();
+}
+
+absl::Status SealedWriter::Add(const std::string& host_id,
+                               const HostBuffer& host) {
+  RETURN_IF_ERROR(SealHost(partition_, host_id, ordinal_++, host, changes_));
+  if (changes_.bytes() < kWriteBytes) return absl::OkStatus();
+  return database_.Write(changes_, Database::Durability::kAfterFlush);
+}
+
+absl::StatusOr<uint64_t> SealedWriter::Finish() {
+  RETURN_IF_ERROR(database_.Write(changes_, Database::Durability::kAfterFlush));
+  RETURN_IF_ERROR(database_.Flush());
+  return database_.flushed_bytes() - flushed_before_;
+}
+
+absl::StatusOr<std::vector<std::string>> HostsOf(const Database& database,
+                                                 PartitionId partition) {
+  const std::string begin = keys::Index(partition, "");
+  std::string end = begin;
+  ++end.back();
+  std::vector<std::string> ids;
+  RETURN_IF_ERROR(
+      database.ForRange(begin, end, [&](absl::string_view key, auto) {
+        ids.emplace_back(key.substr(begin.size()));
+        return true;
+      }));
+  return ids;
+}
+
+Selection Everything() {
+  return {.time = {0, std::numeric_limits<UnixMs>::max()},
+          .wants_counter = [](auto...) { return true; },
+          .wants_processes = true};
+}
+
 absl::StatusOr<std::optional<absl::string_view>> SealedReader::Get(
     const std::string& cursor, const std::string& key) {
+  // Each holds a block, and a host may have any number of names.
+  if (cursors_.size() > kMaxCursors) cursors_.clear();
   return cursors_.try_emplace(cursor, database_, snapshot_)
       .first->second.Get(key);
 }
@@ -117,7 +172,10 @@ absl::Status SealedReader::Read(const std::string& host_id, Selector& selector,
   if (index.has_processes() && selector.selection().wants_processes) {
     ASSIGN_OR_RETURN(bytes, Get(kProcessCursor,
                                 keys::Processes(partition_, index.ordinal())));
-    if (!bytes || !Parse(*bytes, history.processes.emplace_back())) {
+    if (!bytes || !Parse(*bytes, history.processes.emplace_back()) ||
+        std::ranges::any_of(
+            history.processes.back().rows(),
+            [](const auto& row) { return row.observations().empty(); })) {
       return Damaged("a process table");
     }
   }

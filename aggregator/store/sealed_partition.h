@@ -19,10 +19,38 @@
 
 namespace rdmascope {
 
-// Adds one host of a partition to `changes`. Ordinals must rise with host ids.
-absl::Status SealHost(PartitionId partition, const std::string& host_id,
-                      uint32_t ordinal, const HostBuffer& host,
-                      Database::Changes& changes);
+// Writes a partition's data, which nothing reads until it is marked sealed.
+class SealedWriter {
+ public:
+  SealedWriter(Database& database, PartitionId partition)
+      : database_(database), partition_(partition), changes_(database) {}
+
+  // Call it first. It deletes what an interrupted writer left.
+  absl::Status Begin();
+
+  // In the order of their ids.
+  absl::Status Add(const std::string& host_id, const HostBuffer& host);
+
+  // For other changes that must be on disk with the data.
+  Database::Changes& changes() { return changes_; }
+
+  // Returns the partition's size, once all of it is on disk.
+  absl::StatusOr<uint64_t> Finish();
+
+ private:
+  Database& database_;
+  PartitionId partition_;
+  Database::Changes changes_;
+  uint32_t ordinal_ = 0;
+  uint64_t flushed_before_ = 0;
+};
+
+// The ids of a sealed partition's hosts, in order.
+absl::StatusOr<std::vector<std::string>> HostsOf(const Database& database,
+                                                 PartitionId partition);
+
+// All counters and processes of all time.
+Selection Everything();
 
 // Reads hosts from one partition. If they are read in the order of their ids,
 // each counter is one contiguous scan.

@@ -224,7 +224,7 @@ TEST(StoreTest, SizeDropsTheOldestBlocksAndWarns) {
   EXPECT_EQ(fleet.Commit({host.Tick(0, {})})[0].refused_size(), 1);
 }
 
-TEST(StoreTest, AScanDuringSealingAndCommitsMissesNothing) {
+TEST(StoreTest, AScanDuringSealingMergingAndCommitsMissesNothing) {
   TestFleet fleet;
   std::atomic<uint64_t> committed = 0;
   std::atomic<bool> done = false;
@@ -245,7 +245,8 @@ TEST(StoreTest, AScanDuringSealingAndCommitsMissesNothing) {
   }
   done = true;
   reader.join();
-  EXPECT_EQ(fleet.store().Status(fleet.now()).sealed_partitions, 40);
+  EXPECT_EQ(fleet.store().Status(fleet.now()).open_partitions, 0);
+  EXPECT_LT(fleet.store().Status(fleet.now()).sealed_partitions, 12);
 }
 
 TEST(StoreTest, RefusesAFolderInUseOrOfAnotherFormat) {

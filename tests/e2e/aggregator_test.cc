@@ -2,6 +2,8 @@
 
 #include <sys/resource.h>
 
+#include <filesystem>
+
 #include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
 #include "grpcpp/create_channel.h"
@@ -51,6 +53,7 @@ class Stream {
     v1::ReportResponse response;
     if (stream_->Write(ParseProto<v1::ReportRequest>(request)) &&
         stream_->Read(&response)) {
+      response.clear_backlog_pause_ms();
       return response.ShortDebugString();
     }
     const grpc::Status status = stream_->Finish();
@@ -96,6 +99,46 @@ TEST(AggregatorTest, AStreamThatBreaksTheRulesEndsWithTheReason) {
   EXPECT_EQ(stream.Send(Schema("a")), "");
   EXPECT_THAT(stream.Send(Schema("b")),
               HasSubstr("this stream is that of \"a\""));
+}
+
+TEST(AggregatorTest, ARequestOverTheSizeLimitEndsOnlyItsStream) {
+  RunningAggregator aggregator;
+  Stream other(aggregator);
+  EXPECT_THAT(
+      Stream(aggregator).Send(Schema(std::string(2 << 20, 'n'))),
+      testing::AllOf(HasSubstr("RESOURCE_EXHAUSTED"), HasSubstr("4194304")));
+  EXPECT_THAT(other.Send(Schema("a") + Batch(1)), HasSubstr("stored"));
+}
+
+TEST(AggregatorTest, ABackupIsMadeVerifiedAndRestored) {
+  REQUIRE_OR_SKIP(IsOnPath("grpcurl"), "grpcurl");
+  const TempDir dir;
+  const auto run = [](const std::string& flag, const std::string& data_dir) {
+    Subprocess program(
+        {ProgramPath("rdmascope-aggregator"), flag, "--data_dir=" + data_dir});
+    const int code = program.Wait();
+    return absl::StrFormat("%d %s%s", code, program.out(), program.err());
+  };
+  RunningAggregator first({"--backup_dir=" + dir.path()});
+  ASSERT_THAT(Stream(first).Send(Schema("a") + Batch(1, "99")),
+              HasSubstr("stored"));
+  Subprocess grpcurl({"grpcurl", "-plaintext", "-d", R"({"name": "b"})",
+                      first.address(),
+                      "rdmascope.v1.FleetService/CreateBackup"});
+  ASSERT_EQ(grpcurl.Wait(), 0) << grpcurl.err();
+  EXPECT_TRUE(std::filesystem::exists(dir.Path("b/enrolments/CURRENT")));
+  EXPECT_THAT(run("--verify", dir.Path("b")),
+              testing::StartsWith("0 sound: batches in journals: 1\n"));
+  EXPECT_THAT(run("--restore=" + dir.Path("b"), dir.Path("new")),
+              testing::StartsWith("0 restored"));
+
+  RunningAggregator second({"--data_dir=" + dir.Path("new")});
+  EXPECT_EQ(Must(second.GetHost("host: 'a'")).counters().at(0).value(), 99);
+  EXPECT_THAT(run("--verify", dir.Path("new")), HasSubstr("an aggregator has"));
+  dir.Write("b/history/CURRENT", "rot");
+  EXPECT_THAT(
+      run("--verify", dir.Path("b")),
+      testing::AllOf(testing::StartsWith("1 "), HasSubstr("damaged: history")));
 }
 
 TEST(AggregatorTest, StopsCleanlyWhileAnAgentIsConnected) {
@@ -144,6 +187,7 @@ TEST(AggregatorTest, ABadFlagIsNamed) {
       {{"--data_dir=" + dir.Write("file", "")}, "--data_dir: cannot make"},
       {{data_dir, "--retention=30"}, "--retention: \"30\" is not a length"},
       {{data_dir, "--retention_size=big"}, "--retention_size: \"big\""},
+      {{data_dir, "--min_free_space=x"}, "--min_free_space: \"x\""},
       {{data_dir, "--grpc_listen=7410"}, "is not HOST:PORT"},
       {{data_dir, "--grpc_listen=" + other.address()}, "it is in use"},
       {{data_dir, "stray"}, "unexpected argument \"stray\""},

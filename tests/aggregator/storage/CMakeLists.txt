@@ -1,0 +1,10 @@
+rdmascope_test(storage_test
+  SOURCES durability_test.cc faulty_disk.cc ingest_service_test.cc
+    ingest_test.cc recovery_test.cc
+  DEPS rpc test_fleet)
+
+rdmascope_program(make_data_v1
+  SOURCES ${PROJECT_SOURCE_DIR}/tests/fixtures/make_data_v1.cc
+  DEPS alerts test_fleet)
+set_target_properties(make_data_v1 PROPERTIES
+  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-bin)
