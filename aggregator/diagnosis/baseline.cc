@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace rdmascope {
 namespace {
@@ -40,6 +41,12 @@ double Baseline::Threshold(const Bar& bar, UnixMs time, double peers) const {
 
 void Baseline::Learn(TimeRange span, double value, bool faulty) {
   if (std::isnan(value)) return;
+  // A lesson that a reboot or an outage cut short has shown only a job's ramp.
+  const UnixMs before = std::exchange(last_, span.last);
+  if (before != 0 && before < learning_until_ &&
+      span.first - before > kPeriodMs / 5) {
+    learning_until_ = span.last + kPeriodMs;
+  }
   if (faulty) {
     // The readings before it was firm were of the fault too.
     if (span.last <= learning_until_) usual_ = kNoValue;

@@ -56,6 +56,7 @@ class Baseline {
  private:
   double usual_ = kNoValue;
   UnixMs learning_until_ = 0;
+  UnixMs last_ = 0;  // The latest known reading.
   // The last whole period, which is not yet part of `usual_`.
   double pending_ = kNoValue;
   double earlier_mean_ = kNoValue;

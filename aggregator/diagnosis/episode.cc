@@ -23,6 +23,7 @@ std::optional<Episode> EpisodeTracker::Track(TimeRange span, double value,
                               (since_ms > 0 && since_ms >= patience_.hold_ms);
   if (!over) return std::nullopt;
   current_.reset();
+  stirred_before_ = false;
   return episode.firm ? std::optional(episode) : std::nullopt;
 }
 
@@ -63,9 +64,11 @@ bool EpisodeTracker::HasHeld(int64_t reading_ms) const {
     return length_ms * 100 >= needed_ms * 99;
   };
   // A short, strong burst lifts every reading that it touches over the
-  // threshold. Its sum tells how long it really was.
-  const bool full = tally.streak_value_ms >=
-                    0.8 * tally.episode.peak * static_cast<double>(hold_ms);
+  // threshold. Its sum tells how long it really was. Less will do if it showed
+  // in the reading before the onset too.
+  const double fullness = stirred_before_ ? 0.8 : 0.9;
+  const bool full = tally.streak_value_ms >= fullness * tally.episode.peak *
+                                                 static_cast<double>(hold_ms);
   return reaches(tally.streak_high_ms, full ? hold_ms : hold_ms + reading_ms) ||
          reaches(tally.high_ms, 2 * hold_ms + reading_ms);
 }

@@ -50,6 +50,7 @@ class EpisodeTracker {
                                  double threshold) {
     if (current_ || value >= threshold) return Track(span, value, threshold);
     quiet_before_ = value < threshold;
+    stirred_before_ = value >= threshold / 2;
     return std::nullopt;
   }
 
@@ -83,7 +84,9 @@ class EpisodeTracker {
   bool HasHeld(int64_t reading_ms) const;
 
   Patience patience_;
+  // Of the reading before the episode.
   bool quiet_before_ = false;
+  bool stirred_before_ = false;
   std::unique_ptr<Tally> current_;  // Most trackers never have one.
 };
 

@@ -1,6 +1,7 @@
 // Devices that fail, or whose firmware stops answering.
 
 #include <algorithm>
+#include <array>
 
 #include "aggregator/diagnosis/detectors/parts.h"
 #include "aggregator/diagnosis/detectors/registry.h"
@@ -66,8 +67,11 @@ class DeviceErrors final : public Watcher {
         std::isnan(commands)
             ? Figure{"fatal_errors", "errors/s", place[settings_.fatal_errors]}
             : Figure{"command_errors", "errors/s", std::max(commands, 0.0)};
-    active |= erring_.Observe(
-        place.span, norm_.Judge(place, settings_.errors, errors, erring_));
+    const Figure judged = norm_.Judge(place, settings_.errors, errors, erring_);
+    active |= erring_.Observe(place.span, judged);
+    active |= recurring_.Observe(
+        place.span, Sign(judged.value, Recurs(place.span.last, judged)),
+        judged);
     return active;
   }
 
@@ -77,20 +81,20 @@ class DeviceErrors final : public Watcher {
 
   void Report(const Place& place,
               std::vector<Finding>& findings) const override {
-    const Alarm& alarm = failed_.firm() ? failed_
-                         : mute_.firm() || erring_.episode() == nullptr
-                             ? mute_
-                             : erring_;
-    Finding* finding = alarm.Raise(findings);
+    const Alarm* alarm = erring_.episode() != nullptr ? &erring_ : &mute_;
+    for (const Alarm* graver : {&recurring_, &erring_, &mute_, &failed_}) {
+      if (graver->firm()) alarm = graver;
+    }
+    Finding* finding = alarm->Raise(findings);
     if (finding == nullptr) return;
     const Figure& worst = finding->evidence.front();
-    if (&alarm == &erring_) {
+    if (alarm == &erring_ || alarm == &recurring_) {
       finding->predicate = absl::StrCat(
           "has up to ", Rounded(60 * worst.value),
           worst.name == "fatal_errors" ? " fatal errors" : " failed commands",
           " a minute");
     } else {
-      finding->predicate = &alarm == &mute_ ? "has stopped sending keep-alives"
+      finding->predicate = alarm == &mute_ ? "has stopped sending keep-alives"
                            : worst.name == "device_fatal_events"
                                ? "has reported a fatal error"
                                : "has left firmware commands unanswered";
@@ -103,10 +107,23 @@ class DeviceErrors final : public Watcher {
  private:
   static constexpr double kAny = 1e-9;
 
+  // Errors may be too few to fill the hold time, and yet keep coming: in four
+  // readings, over 2 to 10 times that time.
+  bool Recurs(UnixMs time, const Figure& errors) {
+    if (!(errors.value >= errors.threshold)) return false;
+    const int64_t since_ms = time - erred_.front();
+    std::shift_left(erred_.begin(), erred_.end(), 1);
+    erred_.back() = time;
+    const int64_t hold_ms = settings_.patience.hold_ms;
+    return since_ms >= 2 * hold_ms && since_ms <= 10 * hold_ms;
+  }
+
   const Settings& settings_;
   Alarm failed_{{0, settings_.patience.clear_ms}};
   Alarm mute_{settings_.patience};
   Alarm erring_{settings_.patience};
+  Alarm recurring_{{0, settings_.patience.clear_ms}};
+  std::array<UnixMs, 3> erred_ = {};
   Norm norm_;
   bool was_alive_ = false;
 };

@@ -1,6 +1,7 @@
 // Hosts that move far less RDMA traffic than the rest of their job.
 
 #include <algorithm>
+#include <utility>
 
 #include "aggregator/diagnosis/detectors/parts.h"
 #include "aggregator/diagnosis/detectors/registry.h"
@@ -57,9 +58,11 @@ class Straggler final : public Watcher {
     }
     if (!counted || place.settling) traffic = kNoValue;
     traffic_ = Smoothed(traffic_, traffic, place.span, absl::Minutes(1));
-    if (std::isnan(traffic)) traffic_ = kNoValue;
+    // A mean would remember a job that has stalled for several minutes more.
+    traffic_ = std::min(traffic_, RecentPeak(place.span.last, traffic));
+    if (std::isnan(traffic)) traffic_ = surveyed_ = kNoValue;
 
-    Figure figure{"traffic", "bytes/s", traffic_};
+    Figure figure{"traffic", "bytes/s", surveyed_};
     if (job_ != nullptr && job_->count >= kMinPeers - 1 &&
         job_->median >= settings_.min_traffic) {
       figure.peers = job_->median;
@@ -69,8 +72,8 @@ class Straggler final : public Watcher {
         (alarm_.firm() ? 1.5 : 1) * settings_.share * figure.peers;
     return alarm_.Observe(
         place.span,
-        Sign(alarm_.firm() ? traffic_ + figure.threshold : traffic_,
-             traffic_ < figure.threshold),
+        Sign(alarm_.firm() ? surveyed_ + figure.threshold : surveyed_,
+             surveyed_ < figure.threshold),
         figure);
   }
 
@@ -81,6 +84,7 @@ class Straggler final : public Watcher {
       traffic_ = kNoValue;  // It was another job's.
     }
     user_ = user;
+    surveyed_ = traffic_;
     // Where there are other jobs too, the traffic may be theirs.
     const bool alone =
         std::ranges::all_of(place.host.uses, [&](const auto& use) {
@@ -110,9 +114,24 @@ class Straggler final : public Watcher {
   }
 
  private:
+  // Of the last 90 to 180 seconds.
+  double RecentPeak(UnixMs time, double traffic) {
+    if (time / 90'000 != period_) {
+      period_ = time / 90'000;
+      earlier_peak_ = std::exchange(peak_, 0);
+    }
+    peak_ = std::fmax(peak_, traffic);
+    return std::max(peak_, earlier_peak_);
+  }
+
   const Settings& settings_;
   Alarm alarm_{settings_.patience};
   double traffic_ = kNoValue;
+  // Collectives come in bursts, so hosts compare only at one moment.
+  double surveyed_ = kNoValue;
+  int64_t period_ = 0;
+  double peak_ = 0;
+  double earlier_peak_ = 0;
   User user_;
   std::shared_ptr<const Spread> job_;
 };

@@ -1,4 +1,4 @@
-// Healthy fleets that look faulty, and faults that look like two.
+// Healthy fleets that look faulty, and faults that look like two or like none.
 
 #include <cmath>
 #include <numbers>
@@ -118,6 +118,64 @@ TEST(FalseAlarms, ASmallJobIsNotCreditedWithALargeOnesTraffic) {
   }
   fleet.Run(900);
   EXPECT_THAT(fleet.Seen(), IsEmpty());
+}
+
+TEST(FalseAlarms, ABurstThatStraddlesThreeReadingsIsNoStorm) {
+  WatchedFleet fleet;
+  Node& node = fleet.Add("a");
+  for (const double cnps : {0, 82'000, 100'000, 80'000, 0}) {
+    node.rates["port/np_cnp_sent"] = cnps;
+    fleet.Run(cnps == 0 ? 900 : 10);
+  }
+  EXPECT_THAT(fleet.Seen(), IsEmpty());
+}
+
+TEST(FalseAlarms, AJobIsLearntAfreshIfItsHostWasAwayAsItBegan) {
+  WatchedFleet fleet;
+  Node& node = fleet.Add("a");
+  node.rates["port/np_cnp_sent"] = 15'000;
+  fleet.Run(60);
+  node.silent = true;
+  fleet.Run(270);
+  node.silent = false;
+  node.rates["port/np_cnp_sent"] = 90'000;
+  fleet.Run(1800);
+  EXPECT_THAT(fleet.Seen(), IsEmpty());
+}
+
+TEST(FalseAlarms, TheHostOfADeadDeviceIsNoStragglerOfItsOwn) {
+  WatchedFleet fleet;
+  const std::vector<Node*> nodes = fleet.AddJob("train", 6);
+  nodes[0]->values["events/device_fatal"] = 0;
+  fleet.Run(900);
+  nodes[0]->values["events/device_fatal"] = 1;
+  for (Node* node : nodes) node->Load(node == nodes[0] ? 0 : 0.005);
+  fleet.Run(1800);
+  EXPECT_THAT(fleet.Seen(), ElementsAre("device_errors open critical"));
+  EXPECT_EQ(fleet.Only().findings_size(), 2);
+}
+
+TEST(Misses, AStragglerShowsThroughSlowCollectives) {
+  WatchedFleet fleet;
+  const std::vector<Node*> nodes = fleet.AddJob("train", 6);
+  fleet.Run(1400, [&](double t) {
+    const double load = std::fmod(t, 120) < 40 ? 1 : 0.01;
+    for (Node* node : nodes)
+      node->Load(node == nodes[0] && t > 800 ? load / 4 : load);
+  });
+  EXPECT_THAT(fleet.Seen(), ElementsAre("straggler open warning"));
+}
+
+TEST(Misses, SparseFatalErrorsCountOnceTheyKeepComing) {
+  for (const double every : {50, 200}) {
+    WatchedFleet fleet;
+    Node& node = fleet.Add("a", "train", "mana");
+    fleet.Run(1800, [&](double t) {
+      node.rates["port/total_fatal_error"] =
+          t > 600 && std::fmod(t, every) == 0 ? 0.1 : 0;
+    });
+    EXPECT_EQ(fleet.incidents().size(), every == 50);
+  }
 }
 
 }  // namespace
