@@ -65,8 +65,9 @@ bool EpisodeTracker::HasHeld(int64_t reading_ms) const {
   };
   // A short, strong burst lifts every reading that it touches over the
   // threshold. Its sum tells how long it really was. Less will do if it showed
-  // in the reading before the onset too.
-  const double fullness = stirred_before_ ? 0.8 : 0.9;
+  // in the reading before the onset too, or is still growing.
+  const bool growing = tally.episode.peak_time == tally.episode.last;
+  const double fullness = stirred_before_ || growing ? 0.8 : 0.9;
   const bool full = tally.streak_value_ms >= fullness * tally.episode.peak *
                                                  static_cast<double>(hold_ms);
   return reaches(tally.streak_high_ms, full ? hold_ms : hold_ms + reading_ms) ||
