@@ -23,7 +23,8 @@ std::string Why(int error, const Certificate& bad, const Verdict& verdict) {
   switch (error) {
     case X509_V_ERR_CERT_HAS_EXPIRED:
     case X509_V_ERR_CERT_NOT_YET_VALID:
-      return absl::StrCat(bad.TimeTrouble(verdict.now),
+      return absl::StrCat(Quoted(bad.subject), " ",
+                          bad.TimeTrouble(verdict.now),
                           ", by this host's clock");
     case X509_V_ERR_HOSTNAME_MISMATCH:
     case X509_V_ERR_IP_ADDRESS_MISMATCH:
@@ -37,7 +38,7 @@ std::string Why(int error, const Certificate& bad, const Verdict& verdict) {
     case X509_V_ERR_UNABLE_TO_GET_ISSUER_CERT:
     case X509_V_ERR_UNABLE_TO_GET_ISSUER_CERT_LOCALLY:
     case X509_V_ERR_CERT_SIGNATURE_FAILURE:
-      return absl::StrCat("was issued by ", Quoted(bad.issuer),
+      return absl::StrCat("comes from the authority ", Quoted(bad.issuer),
                           ", which is not in --tls_ca");
     default:
       return absl::StrCat("is refused: ", X509_verify_cert_error_string(error));
@@ -50,7 +51,7 @@ int Judge(X509_STORE_CTX* context, void* argument) {
   if (X509* const culprit = X509_STORE_CTX_get_current_cert(context)) {
     const Certificate bad = openssl::Describe(*culprit);
     verdict.why =
-        absl::StrCat("the aggregator's certificate ", Quoted(bad.subject), " ",
+        absl::StrCat("the aggregator's certificate ",
                      Why(X509_STORE_CTX_get_error(context), bad, verdict));
   }
   return 0;

@@ -88,5 +88,38 @@ TEST_F(EnrollingAgentTest, SpoolsUntilItHasACertificate) {
       << agent->err();
 }
 
+TEST_F(EnrollingAgentTest, ACloneIsItsOwnHostAndAWipedOneNeedsAnAdmin) {
+  RunningAggregator aggregator(server_.Flags() + ConfigFlag());
+  const auto original = Agent(aggregator.address(), "h", Template(), "state");
+  ASSERT_TRUE(Logs(*original, ": connected"));
+  fs::create_directory(dir_.Path("clone"));
+  fs::copy(dir_.Path("state/enrolment"), dir_.Path("clone/enrolment"));
+  const auto clone = Agent(aggregator.address(), "h2", Template(), "clone");
+  const auto wiped = Agent(aggregator.address(), "h", Template());
+  EXPECT_TRUE(Logs(*clone, ": connected"));
+  EXPECT_NE(KeyIdOf(*clone), KeyIdOf(*original));
+
+  ASSERT_TRUE(Logs(*wiped, "is enrolled with another key"));
+  EXPECT_THAT(wiped->err(), Not(HasSubstr(": connected")));
+  EXPECT_THAT(Ask(aggregator, As(admin_), "GetStatus"),
+              HasSubstr("claimed by other keys"));
+  EXPECT_THAT(Ask(aggregator, As(admin_), "ForgetEnrolment",
+                  absl::StrCat(R"({"host_id": "h", "successor_key_id": ")",
+                               KeyIdOf(*wiped), "\"}")),
+              HasSubstr(KeyIdOf(*original)));
+  EXPECT_TRUE(Logs(*wiped, ": connected"));
+  EXPECT_TRUE(Logs(*original, "no longer enrolled"));
+}
+
+TEST_F(EnrollingAgentTest, RenewsUnasked) {
+  Configure("enrolment: {lifetime: 4s}");
+  RunningAggregator aggregator(server_.Flags() + ConfigFlag());
+  const auto agent = Agent(aggregator.address(), "h", Template());
+  ASSERT_TRUE(Logs(*agent, ": connected", 2));
+  const std::string log = agent->err();
+  EXPECT_LT(log.find("renewed the certificate"), log.rfind(": connected"))
+      << log;
+}
+
 }  // namespace
 }  // namespace rdmascope
