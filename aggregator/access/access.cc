@@ -138,7 +138,7 @@ absl::StatusOr<std::shared_ptr<const Access::Verified>> Access::Recall(
   const std::optional<Trust> trust = trust_;
   lock.unlock();
   ASSIGN_OR_RETURN(Verified fresh, Verify(chain, trust, now));
-  const auto verified = std::make_shared<const Verified>(std::move(fresh));
+  auto verified = std::make_shared<const Verified>(std::move(fresh));
   lock.lock();
   if (verified_.size() >= kMaxVerified) verified_.clear();
   if (ca == ca_) verified_[hash] = verified;

@@ -116,7 +116,7 @@ absl::StatusOr<std::string> ParseCaFile(const HookSettings& settings) {
   const Setting given = settings.entry["ca_file"];
   if (!given) return "";
   ASSIGN_OR_RETURN(const std::string name, given.Text());
-  const std::string path = std::filesystem::path(settings.folder) / name;
+  std::string path = std::filesystem::path(settings.folder) / name;
   const absl::StatusOr<std::string> pem = ReadPemFile("ca_file", path);
   if (!pem.ok()) return given.Mistake(pem.status().message());
   const absl::Status parsed = Certificate::Parse(*pem).status();
@@ -142,7 +142,7 @@ absl::StatusOr<std::string> ParseTokenFile(const HookSettings& settings) {
     }
   }
   ASSIGN_OR_RETURN(const std::string name, given.Text());
-  const std::string path = std::filesystem::path(settings.folder) / name;
+  std::string path = std::filesystem::path(settings.folder) / name;
   const absl::Status read = ReadTokenFile(path).status();
   if (read.ok()) return path;
   return given.Mistake(absl::StrCat("token_file: ", read.message()));

@@ -228,11 +228,10 @@ absl::Status Enrolments::Write(const std::vector<v1::Enrolment>& saved,
 
 absl::StatusOr<std::string> Enrolments::HostOf(
     const Certificate& certificate) const {
-  const std::string host_id =
-      certificate.uris.empty()
-          ? ""
-          : PercentDecoded(
-                absl::StripPrefix(certificate.uris[0], RoleUri("agent", "")));
+  std::string host_id = certificate.uris.empty()
+                            ? ""
+                            : PercentDecoded(absl::StripPrefix(
+                                  certificate.uris[0], RoleUri("agent", "")));
   const std::lock_guard lock(mutex_);
   const auto held = records_.find(host_id);
   if (held != records_.end() && held->second.key_id() == certificate.key_id) {

@@ -38,7 +38,7 @@ absl::StatusOr<Certificate> CheckPair(const TlsOptions& options,
     return BadFile("--tls_key", options.key, key.status().message());
   }
   const bool match = X509_check_private_key(chain->front().get(), key->get());
-  const Certificate leaf = openssl::Describe(*chain->front());
+  Certificate leaf = openssl::Describe(*chain->front());
   if (!match) {
     return BadFile("--tls_key", options.key,
                    "it is not the key of the first certificate in --tls_cert");

@@ -47,7 +47,7 @@ class SecuredHooksTest : public SecuredFleet {
     Subprocess aggregator(Words{ProgramPath("rdmascope-aggregator"), flag} +
                           ConfigFlag());
     aggregator.Wait();
-    const std::string said = aggregator.out() + aggregator.err();
+    std::string said = aggregator.out() + aggregator.err();
     EXPECT_THAT(said, Not(HasSubstr("s3cret")));
     return said;
   }

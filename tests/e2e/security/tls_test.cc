@@ -77,7 +77,7 @@ TEST_F(TlsTest, QueriesNeedARoleButHealthAndReflectionDoNot) {
   std::string seen;
   const auto ask = [&](const Words& who,
                        const std::string& method = "GetStatus") {
-    const std::string answer = Ask(aggregator, who, method);
+    std::string answer = Ask(aggregator, who, method);
     seen += answer;
     return answer;
   };
