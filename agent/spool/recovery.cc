@@ -122,6 +122,8 @@ class Recovery {
     const uint64_t end = records.empty() ? 0 : records.back().end;
     if (end < segment.bytes || end == 0) junk_.emplace_back(path, end);
     segment.bytes = end;
+    // An agent that was killed left its last batches unsynced.
+    if (version_ <= kSpoolVersion) std::ignore = disk_.Sync(path);
   }
 
   absl::Status MoveTo(const std::string& place) {

@@ -313,6 +313,15 @@ TEST_F(Spools, SyncOnlyWhatAnAggregatorLacks) {
   EXPECT_TRUE(Eventually([&] { return disk_->segment_syncs == 1; }));
 }
 
+TEST_F(Spools, SyncWhatAKilledAgentLeft) {
+  Start();
+  Write(5);
+  Stop();
+  fs::remove(state_.Path("spool/index"));
+  Start();
+  EXPECT_EQ(disk_->segment_syncs, 1);
+}
+
 TEST_F(Spools, ReportAFailingDiskAndRecover) {
   Start();
   Write(30);

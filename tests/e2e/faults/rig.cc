@@ -160,18 +160,25 @@ int RiggedAgent::Finish() {
 }
 
 void RiggedAgent::NoteEnd() {
-  Run run = {.ticks = ticks(), .last_spooled = finished_ ? ticks() : 0};
+  std::map<uint64_t, uint64_t> last_on_disk;  // By run number.
   std::error_code no_spool;
   for (const auto& file : std::filesystem::directory_iterator(
            state_.path() + "/spool", no_spool)) {
     const BatchSpan span = SpanOf(FindRecords(FileContent(file.path())));
-    if (!span.empty() &&
-        run_numbers_.emplace(span.run_id, current_run()).first->second ==
-            current_run()) {
-      run.last_spooled = std::max(run.last_spooled, span.last);
-    }
+    if (span.empty()) continue;
+    uint64_t& last =
+        last_on_disk[run_numbers_.emplace(span.run_id, current_run())
+                         .first->second];
+    last = std::max(last, span.last);
   }
-  runs_.emplace(current_run(), run);
+  runs_.emplace(current_run(), Run{.ticks = ticks()});
+  // What a killed run left unsynced is at risk until another has opened the
+  // spool, which it does before its first tick.
+  for (auto run = runs_.rbegin(); run != runs_.rend(); ++run) {
+    run->second.last_spooled =
+        finished_ ? run->second.ticks : last_on_disk[run->first];
+    if (run->second.ticks > 0) break;
+  }
 }
 
 uint64_t RiggedAgent::ticks() const {
