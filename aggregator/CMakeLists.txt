@@ -10,5 +10,6 @@ add_subdirectory(recovery)
 add_subdirectory(server)
 add_subdirectory(rpc)
 add_subdirectory(http)
+add_subdirectory(cli)
 
 rdmascope_program(rdmascope-aggregator SOURCES main.cc DEPS http rpc tls_flags absl::flags)

@@ -8,3 +8,4 @@ rdmascope_test(aggregator_test
 rdmascope_test(access_test SOURCES access_test.cc DEPS access test_ca)
 add_subdirectory(diagnosis)
 add_subdirectory(server)
+add_subdirectory(cli)

@@ -1,3 +1,3 @@
 rdmascope_test(quickstart_test
   SOURCES quickstart_test.cc
-  PROGRAMS rdmascope-agent rdmascope-aggregator rdmascope-sim)
+  PROGRAMS rdmascope rdmascope-agent rdmascope-aggregator rdmascope-sim)

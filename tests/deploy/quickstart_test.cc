@@ -15,14 +15,24 @@ namespace {
 
 using testing::HasSubstr;
 
-// Runs each grpcurl command in `text`. Returns the answers by method.
+// Runs each command in `text`, after its "export". Returns the answers by
+// rdmascope's first argument, or as "grpcurl".
 std::map<std::string, std::string> PasteCommands(const std::string& text) {
   std::map<std::string, std::string> answers;
+  std::string exports;
   for (const absl::string_view line : absl::StrSplit(text, '\n')) {
-    if (!absl::StrContains(line, "grpcurl -plaintext")) continue;
-    Subprocess shell({"bash", "-c", std::string(line)});
+    if (absl::StartsWith(line, "  export ")) exports = std::string(line);
+    const bool ours = absl::StartsWith(line, "  rdmascope ");
+    if (!ours && !absl::StrContains(line, "grpcurl -plaintext")) continue;
+    if (!absl::StrContains(exports, "RDMASCOPE_AGGREGATOR=")) {
+      ADD_FAILURE() << "no aggregator is named for " << line;
+      continue;
+    }
+    Subprocess shell({"bash", "-c", exports + "\n" + std::string(line)});
     EXPECT_EQ(shell.Wait(), 0) << line << "\n" << shell.err();
-    answers[std::string(line.substr(line.rfind('/') + 1))] = shell.out();
+    const std::vector<std::string> words =
+        absl::StrSplit(line, ' ', absl::SkipEmpty());
+    answers[ours ? words[1] : "grpcurl"] = shell.out();
   }
   return answers;
 }
@@ -44,7 +54,8 @@ TEST(QuickstartTest, PrintsCommandsThatWorkAndLeavesNothingBehind) {
   // A background job inherits an ignored SIGINT, which a script cannot trap.
   Subprocess quickstart(
       {"env", "--default-signal=INT", "TMPDIR=" + temporary.path(),
-       SourcePath("deploy/quickstart"), "--grpc_listen=127.0.0.1:0"});
+       SourcePath("deploy/quickstart"), "--grpc_listen=127.0.0.1:0",
+       "--http_listen=127.0.0.1:0"});
   Eventually(
       [&] {
         return absl::StrContains(quickstart.out(), "Press Ctrl-C") ||
@@ -56,13 +67,16 @@ TEST(QuickstartTest, PrintsCommandsThatWorkAndLeavesNothingBehind) {
       << "the aggregator and the agent";
 
   auto answers = PasteCommands(quickstart.out());
-  EXPECT_THAT(answers["ListHosts"], HasSubstr("HOST_STATE_ACTIVE"));
+  EXPECT_THAT(answers["hosts"], HasSubstr(" active "));
+  EXPECT_THAT(answers["--help"], HasSubstr("Usage: "));
   if (absl::StrContains(quickstart.out(), "no RDMA device")) {
-    EXPECT_THAT(answers["ListIncidents"], HasSubstr(R"("kind": "cnp_storm")"));
-    EXPECT_THAT(answers["FindLeaks"], HasSubstr("\"leaks\""));
-    EXPECT_THAT(answers["FindCnpStorms"], HasSubstr("\"storms\""));
-    for (const auto& [method, answer] : answers) {
-      EXPECT_THAT(answer, HasSubstr("\"simulated\": true")) << method;
+    EXPECT_THAT(answers["status"], HasSubstr(" cnp_storm "));
+    EXPECT_THAT(answers["leaks"], HasSubstr(" leaks AHs "));
+    EXPECT_THAT(answers["storms"], HasSubstr("congested receiver"));
+    EXPECT_THAT(answers["grpcurl"], HasSubstr("\"leaks\""));
+    answers.erase("--help");
+    for (const auto& [command, answer] : answers) {
+      EXPECT_THAT(answer, HasSubstr("[simulated]")) << command;
     }
   } else {
     EXPECT_FALSE(std::filesystem::is_empty("/sys/class/infiniband"));

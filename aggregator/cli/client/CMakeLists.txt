@@ -1,0 +1,1 @@
+rdmascope_library(cli_client SOURCES aggregators.cc connection.cc DEPS tls_dialer)

@@ -1,0 +1,445 @@
+// The real command line, against real aggregators on free loopback ports.
+
+#include <set>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "rdmascope/v1/cli.pb.h"
+#include "tests/support/assertions.h"
+#include "tests/support/environment.h"
+#include "tests/support/running_aggregator.h"
+#include "tests/support/test_ca.h"
+#include "tests/support/webhooks.h"
+
+namespace rdmascope {
+namespace {
+
+using testing::AllOf;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::Not;
+using testing::StartsWith;
+
+constexpr char kQuickRules[] =
+    "cell: east\nevaluation: {interval: 1s, delay: 200ms}\n";
+
+// Runs a shell's `line`, in which rdmascope asks `addresses` and nobody else.
+std::vector<std::string> Shell(const std::string& addresses,
+                               const std::string& line) {
+  return {"env",
+          "-i",
+          "PATH=" + ProgramPath("") + ":/usr/bin:/bin",
+          "RDMASCOPE_AGGREGATOR=" + addresses,
+          "bash",
+          "-o",
+          "pipefail",
+          "-c",
+          line};
+}
+
+struct Outcome {
+  int code;
+  std::string out;
+  std::string err;
+
+  std::string all() const { return absl::StrCat(code, " ", out, err); }
+};
+
+Outcome Ask(const std::string& addresses, const std::string& words) {
+  Subprocess program(Shell(addresses, "rdmascope " + words));
+  const int code = program.Wait();
+  return {code, program.out(), program.err()};
+}
+
+template <typename Message>
+Message AskJson(const std::string& addresses, const std::string& words) {
+  const Outcome outcome = Ask(addresses, words + " -o json");
+  if (outcome.out.empty()) throw std::runtime_error(outcome.all());
+  return ParseJson<Message>(outcome.out);
+}
+
+bool Prints(Subprocess& program, const std::string& text) {
+  return Eventually([&] {
+           return absl::StrContains(program.out() + program.err(), text) ||
+                  !program.Running();
+         }) &&
+         program.Running();
+}
+
+std::vector<std::string> Lines(const std::string& text) {
+  return absl::StrSplit(text, '\n', absl::SkipEmpty());
+}
+
+// The demo fleet, live, with a storm and a leak.
+class Fleet {
+ public:
+  explicit Fleet(const std::string& addresses)
+      : sim_({ProgramPath("rdmascope-sim"), "--aggregator=" + addresses,
+              "--history=2h", "--live"}) {
+    if (!Prints(sim_, "History delivered"))
+      throw std::runtime_error(sim_.err());
+  }
+
+  static v1::Incident AwaitStorm(const std::string& address) {
+    v1::ListIncidentsResponse storms;
+    Eventually([&] {
+      storms = AskJson<v1::ListIncidentsResponse>(address,
+                                                  "incidents --kind cnp_storm");
+      return !storms.incidents().empty();
+    });
+    return storms.incidents().at(0);
+  }
+
+  Subprocess& sim() { return sim_; }
+
+ private:
+  Subprocess sim_;
+};
+
+// Each example of the manual ends in "# exit N" unless it exits with 0.
+void RunTheManual(const std::string& address, const v1::Incident& storm) {
+  int examples = 0;
+  for (absl::string_view line : Lines(FileContent(SourcePath("docs/cli.md")))) {
+    absl::ConsumePrefix(&line, "$ ");
+    if (!absl::ConsumePrefix(&line, "rdmascope ")) continue;
+    SCOPED_TRACE(line);
+    ++examples;
+    ASSERT_FALSE(absl::StrContains(line, "--aggregator") ||
+                 absl::StrContains(line, " -a "));
+    const std::string words =
+        absl::StrReplaceAll(line, {{"20260301-120041-5d0c6a1f", storm.id()}});
+    if (absl::StrContains(line, "--watch") ||
+        absl::StrContains(line, "--follow")) {
+      Subprocess endless(Shell(address, "exec rdmascope " + words));
+      EXPECT_TRUE(Prints(endless, storm.id())) << endless.err();
+      continue;
+    }
+    const size_t exit = words.find("# exit ");
+    const Outcome outcome = Ask(address, words);
+    EXPECT_EQ(outcome.code,
+              exit == std::string::npos ? 0 : words[exit + 7] - '0')
+        << outcome.all();
+    EXPECT_THAT(outcome.out, Not(testing::ContainsRegex("^(No[ b]|$)")));
+  }
+  EXPECT_GE(examples, 20);
+}
+
+void ExpectEveryFormatToBeLabelled(const std::string& address,
+                                   const v1::Incident& storm) {
+  const std::string host = storm.findings(0).host();
+  for (const std::string& words : std::vector<std::string>{
+           "status", "incidents", "incidents " + storm.id(), "diagnose",
+           "storms", "leaks", "hosts", "host " + host, "check " + host,
+           "top tx_bytes", "query ah", "resources", "trace"}) {
+    SCOPED_TRACE(words);
+    EXPECT_THAT(Ask(address, words).out, HasSubstr("[simulated]"));
+    EXPECT_THAT(Ask(address, words + " -o json").out, HasSubstr("simulated"));
+    const Outcome csv = Ask(address, words + " -o csv");
+    EXPECT_THAT(csv.out + csv.err, HasSubstr("simulated"));
+    EXPECT_GE(Lines(csv.out).size(), 2);
+  }
+}
+
+TEST(CliTest, FindsTheFaultsOfASimulatedFleet) {
+  const TempDir dir;
+  RunningAggregator aggregator(
+      {"--config=" + dir.Write("c.yaml", kQuickRules)});
+  const std::string& at = aggregator.address();
+  Fleet fleet(at);
+  const v1::Incident storm = Fleet::AwaitStorm(at);
+  const std::string source = storm.findings(0).host();
+  EXPECT_THAT(fleet.sim().out() + fleet.sim().err(), HasSubstr(source));
+
+  EXPECT_THAT(Lines(Ask(at, "top cnp_sent --since 2m -o csv").out).at(1),
+              StartsWith(source + ","));
+  EXPECT_THAT(
+      Ask(at, "storms --exit_code").all(),
+      AllOf(StartsWith("3 "), HasSubstr("congested receiver  " + source)));
+  EXPECT_THAT(Ask(at, "check " + source).all(),
+              AllOf(StartsWith("3 FAIL"), HasSubstr(storm.id())));
+  EXPECT_THAT(Ask(at, "leaks --exit_code --tenant nobody").all(),
+              AllOf(StartsWith("4 "), HasSubstr("Incomplete coverage")));
+  EXPECT_THAT(Ask(at, "top tx_byte").all(),
+              AllOf(StartsWith("2 "), HasSubstr(R"(did you mean "tx_bytes")")));
+  EXPECT_THAT(Ask(at, "top cnp").err, HasSubstr("cnp_sent, cnp_received"));
+  EXPECT_THAT(Ask(at, "top ah --by rack").all(),
+              StartsWith("2 rdmascope: --by: "));
+  EXPECT_THAT(Ask(at, "host nobody").all(),
+              StartsWith("1 rdmascope: no host had"));
+  RunTheManual(at, storm);
+  ExpectEveryFormatToBeLabelled(at, storm);
+
+  // At 10,000 steps, a page has room for ten series.
+  std::set<std::string> hosts;
+  for (const std::string& line :
+       Lines(Ask(at,
+                 "query link_rate --by host --since 10000s --step 1s | grep -o "
+                 "'^sim[^ ]*'")
+                 .out)) {
+    EXPECT_TRUE(hosts.insert(line).second) << line;
+  }
+  EXPECT_EQ(hosts.size(), 24);
+
+  // A host that passed is unknown once it stops reporting.
+  const auto healthy =
+      std::ranges::find_if(hosts, [&](const std::string& host) {
+        return Ask(at, "check " + host).code == 0;
+      });
+  ASSERT_NE(healthy, hosts.end());
+  fleet.sim().Stop();
+  EXPECT_THAT(Ask(at, "check " + *healthy).all(), StartsWith("4 UNKNOWN"));
+}
+
+TEST(CliTest, HostileNamesNeverReachTheTerminalOrASpreadsheet) {
+  RunningAggregator aggregator;
+  const std::string& at = aggregator.address();
+  const TempDir dir;
+  dir.Write("sys/class/infiniband/nic0/ports/1/state", "4: ACTIVE\n");
+  const std::string reversed = "\xe2\x81\xa7";
+  Subprocess agent({ProgramPath("rdmascope-agent"), "--aggregator=" + at,
+                    "--host==evil" + reversed, "--interval=100ms",
+                    "--sources=sysfs", "--sysfs_root=" + dir.Path("sys"),
+                    "--state_dir=" + dir.Path("state")});
+  ASSERT_TRUE(Eventually([&] {
+    return absl::StrContains(Ask(at, "hosts").out, "evil");
+  })) << agent.err();
+  EXPECT_THAT(Ask(at, "hosts").out, HasSubstr("=evil\\u2067 "));
+  EXPECT_THAT(Lines(Ask(at, "hosts -o csv").out).at(1),
+              StartsWith("'=evil\\u2067,"));
+  EXPECT_THAT(Ask(at, "hosts -o json").out, Not(HasSubstr(reversed)));
+  EXPECT_EQ(AskJson<v1::ListHostsResponse>(at, "hosts").hosts(0).host().name(),
+            "=evil" + reversed);
+  // Its other sources are off, and it has no peers.
+  EXPECT_THAT(Ask(at, "check --quiet 1s =evil" + reversed).all(),
+              AllOf(StartsWith("4 UNKNOWN"), HasSubstr("is blind")));
+
+  ASSERT_EQ(
+      Ask(at, R"(silence add host=a --for 1h -m $'\e]0;title\a\e[2J')").code,
+      0);
+  for (const std::string format : {"table", "json", "csv"}) {
+    EXPECT_THAT(Ask(at, "silence list -o " + format).all(),
+                AllOf(HasSubstr("title"), Not(HasSubstr("\x1b")),
+                      Not(HasSubstr("\a"))));
+  }
+  EXPECT_THAT(Ask(at, R"(host $'\e[2J')").err, Not(HasSubstr("\x1b")));
+}
+
+TEST(CliTest, ExplainsMistakesOfTlsAndTokens) {
+  TestCa ca;
+  TestCa other("Other CA");
+  const TestToken reader = ca.Token("reader", "kim");
+  const TestToken admin = ca.Token("admin", "root");
+  const TempDir dir;
+  std::vector<std::string> flags = ca.Server().Flags();
+  flags.push_back("--backup_dir=" + dir.Path("backups"));
+  flags.push_back(
+      "--config=" +
+      dir.Write("c.yaml", absl::StrCat("access: {tokens: [", reader.entry, ", ",
+                                       admin.entry, "]}")));
+  RunningAggregator aggregator(flags);
+  const auto ask = [&](const std::string& words,
+                       const std::string& token = "") {
+    return Ask(aggregator.address(),
+               absl::StrCat(words, " --tls_ca=", ca.ca_file(),
+                            token.empty() ? "" : " --token_file=", token))
+        .all();
+  };
+
+  EXPECT_THAT(ask("status", reader.file),
+              AllOf(StartsWith("0 "), HasSubstr(" reader")));
+  EXPECT_THAT(
+      ask("signals " + absl::StrJoin(ca.Client("reader", "kim").Flags(), " ")),
+      StartsWith("0 "));
+  EXPECT_THAT(ask("status"),
+              AllOf(StartsWith("6 "), HasSubstr("Give --token_file")));
+  const std::string wrong = other.Token("admin", "eve").file;
+  EXPECT_THAT(ask("hosts", wrong),
+              AllOf(StartsWith("6 "), HasSubstr("Check the token")));
+  EXPECT_THAT(ask("incidents --follow", wrong), StartsWith("6 "));
+  EXPECT_THAT(ask("hosts", reader.secret),
+              AllOf(StartsWith("2 "), Not(HasSubstr(reader.secret))));
+  EXPECT_THAT(ask("silence add host=a --for 1h -m x", reader.file),
+              AllOf(StartsWith("6 "), HasSubstr("admin")));
+  EXPECT_THAT(Ask(aggregator.address(), "hosts").all(),
+              AllOf(StartsWith("5 "), HasSubstr("give --tls_ca")));
+  EXPECT_THAT(
+      Ask(aggregator.address(), "hosts --tls_ca=" + other.ca_file()).all(),
+      AllOf(StartsWith("5 "), HasSubstr("TLS handshake failed")));
+
+  EXPECT_THAT(ask("backup b1", reader.file), StartsWith("6 "));
+  EXPECT_THAT(ask("backup b1", admin.file),
+              AllOf(StartsWith("0 "), HasSubstr(dir.Path("backups/b1"))));
+  const std::string key(64, 'a');
+  EXPECT_THAT(ask("enrolment forget i-7 --successor " + key, admin.file),
+              StartsWith("0 "));
+  EXPECT_THAT(ask("enrolment list -o csv", admin.file),
+              HasSubstr(",i-7," + key));
+  EXPECT_THAT(ask("enrolment list -o json", admin.file), HasSubstr(key));
+  EXPECT_THAT(ask("enrolment forget i-7", admin.file),
+              HasSubstr("aaaaaaaaaaaa"));
+  EXPECT_THAT(ask("enrolment list", admin.file), "0 No enrolments.\n");
+}
+
+class TwoAggregatorsTest : public testing::Test {
+ protected:
+  // With a webhook and, as "/am", an Alertmanager.
+  std::vector<std::string> Flags(const std::string& name,
+                                 const TestReceiver& hooks) {
+    return {
+        "--config=" +
+            dir_.Write(name,
+                       absl::StrCat(
+                           kQuickRules,
+                           "hooks: [{name: w, type: webhook, secret: s, url: '",
+                           hooks.url(), "'}]")),
+        "--alertmanager=" + hooks.url() + "/am"};
+  }
+
+  // What makes two alerts one, of each alert so far.
+  static std::set<std::string> Identities(const TestReceiver& hooks) {
+    std::set<std::string> identities;
+    for (const Post& post : hooks.posts()) {
+      if (!absl::StartsWith(post.path, "/am")) {
+        const auto sent = ParseJson<v1::Notification>(post.body);
+        identities.insert(absl::StrCat("key ", sent.incident().kind(), " ",
+                                       sent.dedup_key()));
+        continue;
+      }
+      const auto alerts = ParseJson<google::protobuf::ListValue>(post.body);
+      for (const auto& alert : alerts.values()) {
+        identities.insert(absl::StrJoin(TextsOf(alert.struct_value(), "labels"),
+                                        " ", absl::PairFormatter("=")));
+      }
+    }
+    return identities;
+  }
+
+  // As "id state end".
+  static std::vector<std::string> Silences(
+      const RunningAggregator& aggregator) {
+    const auto report =
+        AskJson<v1::SilenceReport>(aggregator.address(), "silence list");
+    std::vector<std::string> silences;
+    for (const auto& entry : report.silences()) {
+      const v1::Silence& silence = entry.silence();
+      silences.push_back(absl::StrCat(
+          silence.id(), " ", v1::SilenceState_Name(silence.state()), " ",
+          silence.end_time().ShortDebugString()));
+    }
+    return silences;
+  }
+
+  TempDir dir_;
+  TestReceiver first_hooks_;
+  TestReceiver second_hooks_;
+  RunningAggregator first_{Flags("first.yaml", first_hooks_)};
+  RunningAggregator second_{Flags("second.yaml", second_hooks_)};
+  const std::string both_ = first_.address() + "," + second_.address();
+};
+
+TEST_F(TwoAggregatorsTest, AlertsHaveOneIdentityAndEitherAggregatorMayDie) {
+  const Fleet fleet(both_);
+  const std::string first_id = Fleet::AwaitStorm(first_.address()).id();
+  const std::string second_id = Fleet::AwaitStorm(second_.address()).id();
+  EXPECT_TRUE(Eventually([&] {
+    return Identities(first_hooks_).size() >= 2 &&
+           Identities(first_hooks_) == Identities(second_hooks_);
+  }));
+  EXPECT_EQ(Identities(first_hooks_), Identities(second_hooks_));
+  EXPECT_THAT(
+      Identities(first_hooks_),
+      AllOf(testing::Contains(StartsWith("key cnp_storm ")),
+            testing::Contains(StartsWith("alertname=RdmaCnpStorm cell=east "
+                                         "kind=cnp_storm scope=host/sim"))));
+  // A page may come from either.
+  EXPECT_EQ(Ask(both_, "incidents " + second_id).code, 0);
+
+  Subprocess follower(Shell(both_, "exec rdmascope incidents --follow"));
+  Subprocess watcher(
+      Shell(first_.address(), "exec rdmascope hosts --watch=200ms -o csv"));
+  ASSERT_TRUE(Prints(follower, "following " + first_.address()));
+  ASSERT_TRUE(Prints(watcher, "sim-"));
+  EXPECT_THAT(follower.out(), HasSubstr(first_id));
+  first_.process().Stop(SIGKILL);
+  EXPECT_TRUE(Prints(follower, "following " + second_.address()))
+      << follower.err();
+  EXPECT_TRUE(Prints(watcher, "cannot reach"));
+  const Outcome storms = Ask(both_, "storms");
+  EXPECT_THAT(storms.all(),
+              AllOf(StartsWith("0 "), HasSubstr("congested receiver")));
+  EXPECT_THAT(storms.err, HasSubstr("one is down: " + first_.address()));
+  EXPECT_THAT(Ask(both_, "status --exit_code").all(),
+              AllOf(StartsWith("3 "), HasSubstr(first_.address() + "  down")));
+
+  const size_t watched = watcher.out().size();
+  first_.Start();
+  EXPECT_TRUE(Eventually([&] { return watcher.out().size() > watched; }));
+  EXPECT_EQ(watcher.out().rfind("host,host_id"), 0) << "one header";
+
+  // One that is frozen takes connections, and says nothing.
+  kill(first_.process().pid(), SIGSTOP);
+  EXPECT_THAT(Ask(both_, "signals --timeout 3s").all(),
+              AllOf(StartsWith("0 "), HasSubstr("one is down")));
+}
+
+TEST_F(TwoAggregatorsTest, ASilenceGoesToBothAndAPartialOneIsSafeToRepeat) {
+  const std::string add = "silence add host=node7 --for 2h -m 'new cable'";
+  second_.process().Stop();
+  EXPECT_THAT(
+      Ask(both_, add).all(),
+      AllOf(StartsWith("7 "), HasSubstr("Not set on " + second_.address())));
+  EXPECT_EQ(Ask(both_, add).code, 7);
+  second_.Start();
+  EXPECT_THAT(Ask(both_, "silence list --exit_code").all(),
+              AllOf(StartsWith("3 "), HasSubstr(second_.address())));
+  EXPECT_EQ(Ask(both_, add).code, 0);
+  const std::string id =
+      AskJson<v1::SilenceReport>(both_, add).silences(0).silence().id();
+  EXPECT_THAT(Silences(first_),
+              ElementsAre(StartsWith(id + " SILENCE_STATE_ACTIVE")));
+  EXPECT_EQ(Silences(first_), Silences(second_));
+  EXPECT_EQ(Ask(both_, "silence list --exit_code").code, 0);
+  EXPECT_THAT(Ask(both_, "silence add host=b --for 2h -m x --id " + id).all(),
+              StartsWith("1 rdmascope: --id: "));
+  EXPECT_THAT(
+      Ask(both_, "silence add host=node7 --for 3h -m 'new cable' --id " + id)
+          .all(),
+      StartsWith("1 rdmascope: --id: "));
+
+  first_.process().Stop();
+  EXPECT_THAT(
+      Ask(both_, "silence expire " + id).all(),
+      AllOf(StartsWith("7 "), HasSubstr("Not ended on " + first_.address())));
+  first_.Start();
+  EXPECT_EQ(Ask(both_, "silence expire " + id).code, 0);
+  for (const RunningAggregator* each : {&first_, &second_}) {
+    EXPECT_THAT(Silences(*each),
+                ElementsAre(StartsWith(id + " SILENCE_STATE_EXPIRED")));
+  }
+  EXPECT_NE(AskJson<v1::SilenceReport>(both_, add).silences(0).silence().id(),
+            id);
+  EXPECT_EQ(Ask(both_, "silence expire nothing").code, 1);
+  EXPECT_THAT(
+      Ask(both_, "silence add kind=port_dwn --for 1h -m x").all(),
+      AllOf(StartsWith("2 "), HasSubstr(R"(did you mean "port_down")")));
+
+  first_.process().Stop();
+  second_.process().Stop();
+  for (const std::string& words :
+       std::vector<std::string>{add, "status", "incidents --follow"}) {
+    const Outcome outcome = Ask(both_, words);
+    EXPECT_THAT(outcome.all(),
+                AllOf(StartsWith("5 "), HasSubstr(first_.address()),
+                      HasSubstr(second_.address()),
+                      HasSubstr("nothing listens there")));
+    EXPECT_THAT(outcome.out, IsEmpty());
+  }
+}
+
+}  // namespace
+}  // namespace rdmascope
