@@ -55,6 +55,7 @@ class Subject {
 
   void Add(const HostView& view, Footprint footprint) {
     ids_.emplace(view.host().name(), view.host().id());
+    names_[view.host().id()] = view.host().name();
     hosts_[view.host().id()] = std::move(footprint);
   }
 
@@ -82,6 +83,9 @@ class Subject {
           !IsTenants(finding, incident, *tenant_)) {
         finding.add_tenants(*tenant_);
         finding.add_tenants(kWithheld);
+        // Its figures and the host's name may be from after they left.
+        finding.clear_evidence();
+        finding.set_host(names_.at(finding.host_id()));
       }
       touched |= !tenant_ || IsTenants(finding, incident, *tenant_);
     }
@@ -126,6 +130,7 @@ class Subject {
   const std::optional<std::string>& tenant_;
   const uint64_t log_id_;
   std::map<std::string, Footprint> hosts_;       // By id.
+  std::map<std::string, std::string> names_;     // By id.
   std::multimap<std::string, std::string> ids_;  // By name.
 };
 

@@ -135,7 +135,13 @@ void SumUp(const v1::Incident& incident, v1::Incident& told) {
       std::ranges::min(told.findings(), {}, [](const v1::Finding& finding) {
         return ToUnixMs(finding.onset_time());
       }).onset_time();
-  *told.mutable_shared_labels() = incident.shared_labels();
+  // The rest may be from before the tenant came.
+  for (const char* name : {"driver", "firmware"}) {
+    const auto label = incident.shared_labels().find(name);
+    if (label != incident.shared_labels().end()) {
+      told.mutable_shared_labels()->insert(*label);
+    }
+  }
   for (const v1::Change& change : incident.changes()) {
     v1::Change kept;
     for (const std::string& host : change.hosts()) {

@@ -118,7 +118,7 @@ std::vector<Interval> Intervals(std::span<const Sample> samples,
   CounterMemory memory(samples[0].value, samples[0].time);
   for (size_t i = 1; i < samples.size(); ++i) {
     // What a port counted while a tenant was away is no part of its history.
-    if (samples[i].track->set.layout() != samples[i - 1].track->set.layout()) {
+    if (samples[i].track->spell != samples[i - 1].track->spell) {
       memory = CounterMemory(samples[i].value, samples[i].time);
       continue;
     }

@@ -39,10 +39,11 @@ class Narrower {
   }
 
   absl::StatusOr<std::optional<HostHistory>> Run() {
-    const std::vector<Presence> stretches = Stretches();
-    if (stretches.empty()) return std::nullopt;
-    SetLife(stretches);
-    for (const Presence& stretch : stretches) {
+    stretches_ = Stretches();
+    if (stretches_.empty()) return std::nullopt;
+    SetLife();
+    AddTroubles();
+    for (const Presence& stretch : stretches_) {
       if (stretch.time.Overlaps(selection_.time)) {
         own_.presence.push_back(stretch);
       }
@@ -116,6 +117,7 @@ class Narrower {
     if (told != nullptr) return told;
     told = std::make_shared<Inventory>();
     told->host = Told(inventory.host);
+    known_hosts_.insert(inventory.host.get());
     for (const auto& device : inventory.devices) {
       if (tenure_.use.contains(device->id())) {
         told->devices.push_back(Told(device));
@@ -127,14 +129,26 @@ class Narrower {
     return told;
   }
 
-  std::shared_ptr<const Track> Told(const Track& track, int spell) {
+  // As the tenant knew it: see Stretches().
+  std::shared_ptr<const v1::Host> HostOf(const Chunk& chunk) const {
+    const std::shared_ptr<const v1::Host>& host = chunk.track->host;
+    if (known_hosts_.contains(host.get())) return Told(host);
+    const auto stretch = std::ranges::lower_bound(
+        stretches_.begin(), stretches_.end() - 1, chunk.time().first, {},
+        [](const Presence& one) { return one.time.last; });
+    auto known = std::make_shared<v1::Host>(*stretch->inventory->host);
+    known->set_boot_id(host->boot_id());
+    return known;
+  }
+
+  std::shared_ptr<const Track> Told(const Chunk& chunk, int spell) {
+    const Track& track = *chunk.track;
     std::shared_ptr<Track>& told = tracks_[{&track, spell}];
     if (told != nullptr) return told;
     told = std::make_shared<Track>(track);
-    told->host = Told(track.host);
+    told->host = HostOf(chunk);
     told->device = Told(track.device);
-    // The index is otherwise unused in a track: Intervals() reads it.
-    told->set.set_layout(spell);
+    told->spell = spell;
     if (track.layout->scope() == scope::kDeviceResources) {
       auto layout = std::make_shared<v1::Layout>();
       layout->set_scope(scope::kDeviceResources);
@@ -173,12 +187,12 @@ class Narrower {
     return own;
   }
 
-  void SetLife(const std::vector<Presence>& stretches) {
+  void SetLife() {
     HostLife& life = own_.life;
-    life.whole = stretches.back();
+    life.whole = stretches_.back();
     life.whole.time.first = whole_.life.whole.time.first;
     std::optional<UnixMs> away_since = life.whole.time.first;
-    for (const Presence& stretch : stretches) {
+    for (const Presence& stretch : stretches_) {
       if (away_since && *away_since < stretch.time.first) {
         life.absences.push_back({*away_since, stretch.time.first});
       }
@@ -188,6 +202,23 @@ class Narrower {
       }
       const std::string& name = stretch.inventory->host->name();
       if (!life.WasCalled(name)) life.former_names.push_back(name);
+    }
+  }
+
+  // What limits the host's answers limits the tenant's.
+  void AddTroubles() {
+    const auto in_stay = [&](const auto& trouble) {
+      return tenure_.stay.Overlaps(
+          WindowOf({trouble.first_unix_ms(), trouble.last_unix_ms()}));
+    };
+    std::ranges::copy_if(whole_.life.losses,
+                         std::back_inserter(own_.life.losses), in_stay);
+    std::ranges::copy_if(whole_.life.flags, std::back_inserter(own_.life.flags),
+                         in_stay);
+    // A detail may quote a name, or count the host's tenants.
+    for (store::v1::Flag& flag : own_.life.flags) {
+      flag.set_detail(
+          absl::StrCat(v1::HostFlag::Kind_Name(flag.kind()), " ", kWithheld));
     }
   }
 
@@ -228,8 +259,8 @@ class Narrower {
       Chunk piece = chunk;
       // An owner's own counters stand still between its spells.
       const bool owned = !chunk.track->set.tenant().empty();
-      piece.track = Told(*chunk.track,
-                         owned ? 0 : static_cast<int>(part - parts.begin()));
+      piece.track =
+          Told(chunk, owned ? 0 : static_cast<int>(part - parts.begin()));
       if (part->Contains(time.first) && part->Contains(time.last)) {
         own_.chunks.push_back(std::move(piece));
       } else {
@@ -272,6 +303,8 @@ class Narrower {
   const Selection& selection_;
   const Tenure& tenure_;
   std::set<absl::string_view> own_scopes_;
+  std::vector<Presence> stretches_;
+  std::set<const v1::Host*> known_hosts_;
   std::map<const Inventory*, std::shared_ptr<Inventory>> inventories_;
   std::map<std::pair<const Track*, int>, std::shared_ptr<Track>> tracks_;
   // The runs of censuses that have their mark.

@@ -135,6 +135,30 @@ void AddCensuses(const std::vector<const Presence*>& stretches,
   }
 }
 
+// A process can fail to connect, or come and go, between two censuses. Its
+// counters may be listed for long after their last event.
+absl::Status AddEvents(const std::vector<const Presence*>& stretches,
+                       const Chunk& chunk, Tenure& tenure) {
+  const Track& track = *chunk.track;
+  const int64_t age_us =
+      static_cast<int64_t>(chunk.monotonic_us.first()) - track.set.start_us();
+  if (chunk.values.constant() &&
+      (chunk.values.first() == 0 || age_us > 1000 * track.max_gap_ms())) {
+    return absl::OkStatus();
+  }
+  std::vector<uint64_t> times;
+  std::vector<uint64_t> values;
+  RETURN_IF_ERROR(chunk.unix_ms.Decode(times));
+  RETURN_IF_ERROR(chunk.values.Decode(values));
+  const auto last = static_cast<UnixMs>(
+      times[std::ranges::find(values, values.back()) - values.begin()]);
+  tenure.stay.Add(
+      {chunk.time().first - 1,
+       std::min(last + track.max_gap_ms(), NextStart(stretches, last))});
+  if (!track.device->id().empty()) tenure.use[track.device->id()];
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<Tenure> Tenure::Of(const HostHistory& history,
@@ -156,10 +180,7 @@ absl::StatusOr<Tenure> Tenure::Of(const HostHistory& history,
     if (Reads(track.layout->scope())) {
       counted.insert(track.device->id());
     } else if (FindTraceScope(track.layout->scope()) != nullptr) {
-      // A process can fail to connect, or come and go, between two censuses.
-      tenure.stay.Add(
-          {chunk.time().first - 1, chunk.time().last + track.max_gap_ms()});
-      if (!track.device->id().empty()) tenure.use[track.device->id()];
+      RETURN_IF_ERROR(AddEvents(stretches, chunk, tenure));
     }
   }
   CensusReader censuses(tenant, until);

@@ -109,6 +109,7 @@ bool MayMatch(const IncidentContext& context, const v1::Incident& told,
               const v1::Filter& filter) {
   if (!context.tenant) return Matches(told, filter);
   v1::Filter known = filter;
+  known.clear_labels();
   if (std::ranges::count(told.jobs(), kWithheld) > 0) known.clear_jobs();
   if (std::ranges::count(told.findings(), kWithheld, &v1::Finding::subject) >
       0) {
