@@ -11,3 +11,4 @@ rdmascope_test(alerts_e2e_test SOURCES alerts_test.cc
   DEPS test_http test_running_aggregator
   PROGRAMS rdmascope-agent rdmascope-aggregator)
 add_subdirectory(security)
+add_subdirectory(walk)
