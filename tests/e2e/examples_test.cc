@@ -43,7 +43,8 @@ TEST(ExamplesTest, EveryGrpcurlCommandInTheDocsFindsSomething) {
       commands.push_back(command);
   }
 
-  RunningAggregator aggregator;
+  const TempDir backups;
+  RunningAggregator aggregator({"--backup_dir=" + backups.path()});
   Subprocess sim({ProgramPath("rdmascope-sim"),
                   "--aggregator=" + aggregator.address(), "--history=2h"});
   ASSERT_EQ(sim.Wait(), 0) << sim.err();
