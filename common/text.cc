@@ -26,7 +26,12 @@ size_t PrintableLength(absl::string_view text) {
   }
   const bool c1_control =
       lead == 0xc2 && static_cast<unsigned char>(text[1]) < 0xa0;
-  return c1_control ? 0 : length;
+  // U+202A to U+202E and U+2066 to U+2069 reorder the text that follows.
+  const absl::string_view letter = text.substr(0, length);
+  const bool reorders =
+      (letter >= "\xe2\x80\xaa" && letter <= "\xe2\x80\xae") ||
+      (letter >= "\xe2\x81\xa6" && letter <= "\xe2\x81\xa9");
+  return c1_control || reorders ? 0 : length;
 }
 
 size_t EditDistance(absl::string_view a, absl::string_view b) {

@@ -41,6 +41,7 @@ rdmascope_proto(proto_ingest_service GRPC FILES rdmascope/v1/ingest
 rdmascope_proto(proto_services GRPC FILES rdmascope/v1/fleet
   DEPS proto_fleet proto_ingest_service)
 rdmascope_proto(proto_store FILES rdmascope/store/v1/store DEPS proto_messages)
+rdmascope_proto(proto_spool FILES rdmascope/spool/v1/spool DEPS proto_messages)
 rdmascope_proto(proto_once FILES rdmascope/v1/once DEPS proto_messages)
 rdmascope_proto(proto_cli FILES rdmascope/v1/cli DEPS proto_alert)
 

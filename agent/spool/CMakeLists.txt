@@ -1,10 +1,6 @@
 find_package(ZLIB REQUIRED)
 pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
 
-rdmascope_proto(proto_spool ROOT ${PROJECT_SOURCE_DIR}/proto FILES rdmascope/spool/v1/spool
-  DEPS proto_messages)
-add_dependencies(protos proto_spool)
-
 rdmascope_library(agent_spool
   SOURCES account.cc disk.cc outbox.cc record.cc recovery.cc segment.cc spool.cc
   DEPS agent_os common proto_spool PkgConfig::ZSTD ZLIB::ZLIB)

@@ -75,6 +75,7 @@ void Account::Settle(const v1::ReportResponse& response) {
 
 bool Account::Restate(const v1::ReportResponse& greeting,
                       std::span<const uint64_t> runs) {
+  constexpr size_t kRunsKept = 256;  // By an aggregator, at least.
   std::set<uint64_t> listed;
   for (const v1::SequenceRange& range : greeting.stored())
     listed.insert(range.run_id());
@@ -82,7 +83,7 @@ bool Account::Restate(const v1::ReportResponse& greeting,
   bool later_is_listed = false;
   for (auto id = runs.rbegin(); id != runs.rend(); ++id) {
     const bool is_listed = listed.contains(*id);
-    if (later_is_listed && !is_listed) continue;
+    if (later_is_listed && !is_listed && listed.size() >= kRunsKept) continue;
     later_is_listed = is_listed;
     Run& run = runs_[*id];
     before.emplace(*id, std::exchange(run.settled, run.given_up));

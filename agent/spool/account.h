@@ -31,8 +31,8 @@ class Account {
 
   // Takes in a stream's first response, which overrules what the aggregator
   // said before: it may have been restored from a backup. But it also forgets
-  // old runs, so a run is left as it is if only later ones are listed. `runs`
-  // are those that matter, oldest first. Returns whether anything changed.
+  // old runs, so one before a full list is left as it is. `runs` are those that
+  // matter, oldest first. Returns whether anything changed.
   bool Restate(const v1::ReportResponse& greeting,
                std::span<const uint64_t> runs);
 

@@ -172,7 +172,8 @@ absl::StatusOr<std::string> Access::Enrol(const std::string& host_id,
       rules->tokens.JoinTokenFor(host_id, proof.authorization, now);
   absl::StatusOr<std::string> certificate =
       rules->revoked_hosts.contains(host_id)
-          ? absl::PermissionDeniedError(Revoked(host_id))
+          ? token.ok() ? absl::PermissionDeniedError(Revoked(host_id))
+                       : token.status()
           : enrolments_->Enrol({host_id, proof.certificate, token}, now);
   NoteRefusal(certificate.status());
   return certificate;

@@ -1,12 +1,14 @@
 #include "aggregator/ingest/session.h"
 
 #include <algorithm>
+#include <atomic>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "aggregator/ingest/report_parser.h"
 #include "common/status_macros.h"
 #include "common/text.h"
+#include "spdlog/spdlog.h"
 
 namespace rdmascope {
 namespace {
@@ -25,6 +27,17 @@ bool GivesWay(const Delivery& delivery) {
          std::ranges::any_of(delivery.batches, [&](const v1::Batch& batch) {
            return batch.unix_ms() < oldest;
          });
+}
+
+// At most once in 10 seconds, for all streams: a fleet may share one mistake.
+void LogRefusal(const Caller& caller, const absl::Status& status,
+                absl::Time now) {
+  static std::atomic<int64_t> last_period = 0;
+  const int64_t period = absl::ToUnixSeconds(now) / 10;
+  if (last_period.exchange(period) == period) return;
+  spdlog::warn("refused the stream of {}: {}",
+               caller.name.empty() ? "an agent" : Quoted(caller.name),
+               CleanName(status.message()));
 }
 
 absl::Status CheckCount(absl::string_view field, int count, int limit) {
@@ -110,7 +123,10 @@ void IngestSession::Handle(const std::string& request, absl::Time now,
                            Committer::Done done) {
   const bool first = schema_ == nullptr;
   absl::StatusOr<Committer::Job> job = JobOf(request, now);
-  if (!job.ok()) return done(job.status(), {});
+  if (!job.ok()) {
+    LogRefusal(caller_, job.status(), now);
+    return done(job.status(), {});
+  }
   job->done = [this, first, done = std::move(done)](
                   const absl::Status& status, v1::ReportResponse response) {
     if (!status.ok()) return done(status, {});

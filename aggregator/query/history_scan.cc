@@ -99,6 +99,18 @@ StoreStatus StatusOf(const QueryContext& context) {
         "new readings are not being stored; the operator can see why");
     told.warnings.emplace_back(told.failure.message());
   }
+  // Whose they were is not known, so they may have been the tenant's.
+  for (const RefusedHost& host : whole.refused) {
+    if (told.refused.empty()) {
+      told.refused.push_back({.name = "(withheld)",
+                              .reason = "the operator can see why",
+                              .time = host.time});
+    }
+    RefusedHost& any = told.refused.front();
+    any.time = {std::min(any.time.first, host.time.first),
+                std::max(any.time.last, host.time.last)};
+    any.max_gap_ms = std::max(any.max_gap_ms, host.max_gap_ms);
+  }
   return told;
 }
 

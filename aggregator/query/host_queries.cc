@@ -93,6 +93,9 @@ std::optional<double> MeanRate(const std::vector<Interval>& intervals,
   return increase / seconds;
 }
 
+// Twice this and a host's inventory fit a client's usual limit of 4 MiB.
+constexpr size_t kMaxCounterBytes = size_t{1280} << 10;
+
 absl::Status AddCounter(const HostView& view, const Series& series,
                         Watches& watches, CoverageBuilder& coverage,
                         v1::GetHostResponse& response) {
@@ -181,8 +184,24 @@ absl::StatusOr<v1::GetHostResponse> GetHost(const QueryContext& context,
     *response.mutable_summary() = Summarise(view);
     if (view.Asked()) coverage.AddHost(view, needs);
     Watches watches(view);
+    size_t bytes[2] = {};  // Of the hardware's counters, and of tenants'.
+    size_t left_out = 0;
     for (const Series& series : view.series()) {
+      size_t& used = bytes[!series.set().tenant().empty()];
+      if (used > kMaxCounterBytes) {
+        ++left_out;
+        continue;
+      }
+      const int next = response.counters_size();
       RETURN_IF_ERROR(AddCounter(view, series, watches, coverage, response));
+      if (response.counters_size() > next)
+        used += response.counters(next).ByteSizeLong();
+    }
+    if (left_out > 0) {
+      coverage.Warn(
+          absl::StrCat("up to ", left_out,
+                       " counters are left out, past the limit of 1.25 MiB; "
+                       "shorten the window, or ask QueryRange"));
     }
     return absl::OkStatus();
   }));

@@ -17,13 +17,15 @@ namespace {
 
 Window WindowOf(TimeRange time) { return {time.first - 1, time.last}; }
 
-// Whether a set with no owner is a port's or device's own. The operator's sets
-// are not: their names and flows may describe anyone.
+// Whether a set with no owner is a port's or device's own. The operator's sets,
+// and the scopes of later agents, may describe anyone.
 bool CountsPort(const Track& track) {
-  const std::string& name = track.layout->scope();
-  return !track.device->id().empty() && !IsResourceScope(name) &&
-         name != scope::kCgroup && !IsSetScope(name) &&
-         FindTraceScope(name) == nullptr;
+  static constexpr absl::string_view kScopes[] = {
+      scope::kPort,    scope::kDevice, scope::kCounters,  scope::kCountersExt,
+      scope::kEthtool, scope::kStatus, scope::kEvents,    "cm_tx_msgs",
+      "cm_tx_retries", "cm_rx_msgs",   "cm_rx_duplicates"};
+  return !track.device->id().empty() &&
+         std::ranges::count(kScopes, track.layout->scope()) > 0;
 }
 
 class Narrower {

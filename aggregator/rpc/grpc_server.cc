@@ -6,6 +6,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "aggregator/access/access.h"
+#include "aggregator/rpc/reflection_limit.h"
 #include "aggregator/rpc/server_credentials.h"
 #include "aggregator/rpc/services.h"
 #include "common/text.h"
@@ -27,6 +28,7 @@ using Clock = std::function<absl::Time()>;
 
 // For all connections. Near it, gRPC shrinks windows and then cancels calls.
 constexpr size_t kMaxBufferBytes = size_t{2} << 30;
+constexpr int kMaxCallsOfAConnection = 512;
 
 class Server final : public GrpcServer {
  public:
@@ -69,6 +71,9 @@ class Server final : public GrpcServer {
     // Windows stay small, so what a stream has yet to read waits at its agent.
     builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
     builder.SetResourceQuota(grpc::ResourceQuota().Resize(kMaxBufferBytes));
+    builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS,
+                               kMaxCallsOfAConnection);
+    LimitReflection(builder);
     builder.AddListeningPort(address, credentials_, &port);
     builder.RegisterService(enrolment_.get());
     builder.RegisterService(ingest_.get());

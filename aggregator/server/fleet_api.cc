@@ -28,6 +28,9 @@ struct CallContext : IncidentContext {
 
 namespace {
 
+// For another tenant's backtest. After it, the verdict is "unknown".
+constexpr std::chrono::seconds kTenantsWait(20);
+
 // What a tenant hears of the aggregator's troubles, whose own words may name
 // any host or incident.
 constexpr char kTenantTrouble[] =
@@ -135,7 +138,9 @@ FleetApi::FleetApi(const Store& store, Monitor& monitor,
             Detection::By(monitor.sentinel().rules(), context.incidents);
         detection.backtest = [&, backtest = detection.backtest](
                                  const QueryContext& of, Window window) {
-          return turns.Run(of.cancelled, [&] { return backtest(of, window); });
+          const auto work = [&] { return backtest(of, window); };
+          return of.tenant ? turns.RunSoon(kTenantsWait, of.cancelled, work)
+                           : turns.Run(of.cancelled, work);
         };
         return Diagnose(context, detection, request);
       },

@@ -28,6 +28,23 @@ class Turnstile {
     return work();
   }
 
+  // The same, but ResourceExhausted if its turn has not come after `wait`.
+  template <typename Work>
+  auto RunSoon(std::chrono::milliseconds wait,
+               const std::function<bool()>& cancelled, Work work)
+      -> decltype(work()) {
+    const auto until = std::chrono::steady_clock::now() + wait;
+    bool late = false;
+    auto result = Run(
+        [&] {
+          late = std::chrono::steady_clock::now() >= until;
+          return late || (cancelled && cancelled());
+        },
+        work);
+    if (late) return absl::ResourceExhaustedError("another call has the turn");
+    return result;
+  }
+
  private:
   bool Enter(const std::function<bool()>& cancelled) {
     std::unique_lock lock(mutex_);

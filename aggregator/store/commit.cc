@@ -121,7 +121,11 @@ class Store::Intake {
       item.partition.memory->Add(*schema, item.batch);
       item.partition.last_write = now_;
       const bool latest = store_.hosts_->Note(*schema, item.batch);
-      if (store_.observer_ && (latest || !item.delivery.backlog)) {
+      // A backlog from the future is of a dead boot with a wrong clock.
+      const bool news =
+          !item.delivery.backlog ||
+          (latest && item.batch.unix_ms() <= now_ms_ + WallClock::kToleranceMs);
+      if (store_.observer_ && news) {
         store_.observer_(schema, item.batch, now_);
       }
     }

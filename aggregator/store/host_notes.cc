@@ -135,9 +135,12 @@ UnixMs HostNotes::Place(const Delivery& delivery, const v1::Batch& batch,
       return time + *correction;
     }
   }
-  // Of an earlier boot. If its time cannot be right, the clock was presumably
-  // as wrong as it is now.
-  return kept.Overlaps({time, time}) ? time : time + LagOf(delivery);
+  // Of an earlier boot, whose clock was presumably as wrong as it is now if its
+  // time cannot be right. Under a clock that is ahead only the later batches
+  // would show that, and the rest must move with them.
+  const UnixMs moved = time + LagOf(delivery);
+  if (moved < time && kept.Overlaps({moved, moved})) return moved;
+  return kept.Overlaps({time, time}) ? time : moved;
 }
 
 void HostNotes::AddLoss(const Delivery& delivery, const v1::Loss& loss,

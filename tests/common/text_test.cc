@@ -9,6 +9,7 @@ namespace {
 TEST(TextTest, CleanNameKeepsTextAndEscapesTheRest) {
   EXPECT_EQ(CleanName("RNR sent é✓"), "RNR sent é✓");
   EXPECT_EQ(CleanName("a\x1b[2J\n"), "a\\x1b[2J\\x0a");
+  EXPECT_EQ(CleanName("a\xe2\x80\xaez"), "a\\xe2\\x80\\xaez");
   EXPECT_EQ(CleanName("cut\xe2\x9c"), "cut\\xe2\\x9c");
   EXPECT_EQ(CleanName("\xc2\x9b"), "\\xc2\\x9b");
 }

@@ -3,9 +3,11 @@
 #include <sys/resource.h>
 
 #include <filesystem>
+#include <list>
 
 #include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
+#include "google/protobuf/empty.pb.h"
 #include "grpcpp/create_channel.h"
 #include "rdmascope/v1/ingest.grpc.pb.h"
 #include "tests/support/assertions.h"
@@ -198,6 +200,30 @@ TEST(AggregatorTest, ABadFlagIsNamed) {
     EXPECT_NE(aggregator.Wait(), 0);
     EXPECT_THAT(aggregator.err(), HasSubstr(message));
   }
+}
+
+TEST(ReflectionTest, IdleStreamsCannotTakeEveryThread) {
+  using google::protobuf::Empty;
+  RunningAggregator aggregator;
+  const auto channel = grpc::CreateChannel(aggregator.address(),
+                                           grpc::InsecureChannelCredentials());
+  const grpc::internal::RpcMethod method(
+      "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo",
+      grpc::internal::RpcMethod::BIDI_STREAMING);
+  std::list<grpc::ClientContext> contexts;
+  std::vector<std::unique_ptr<grpc::ClientReaderWriter<Empty, Empty>>> streams;
+  const auto answers = [&](size_t stream) {
+    Empty message;
+    return streams[stream]->Write(message) && streams[stream]->Read(&message);
+  };
+  for (size_t i = 0; i <= 128; ++i) {
+    streams.emplace_back(
+        grpc::internal::ClientReaderWriterFactory<Empty, Empty>::Create(
+            channel.get(), method, &contexts.emplace_back()));
+    ASSERT_TRUE(answers(i));
+  }
+  EXPECT_TRUE(Eventually([&] { return !answers(0); }));
+  EXPECT_TRUE(answers(1));
 }
 
 }  // namespace

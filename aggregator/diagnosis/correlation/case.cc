@@ -6,6 +6,7 @@
 #include "absl/strings/str_format.h"
 #include "aggregator/diagnosis/correlation/wording.h"
 #include "aggregator/incidents/incident.h"
+#include "aggregator/query/timestamps.h"
 #include "aggregator/query/wording.h"
 #include "common/proto_time.h"
 
@@ -30,10 +31,6 @@ constexpr int64_t kPlotMarginMs = 10 * 60'000;
 constexpr int64_t kLongestNewsWaitMs = 60'000;
 constexpr int64_t kShortestRefreshMs = 60'000;
 constexpr int64_t kLongestRefreshMs = 15 * 60'000;
-
-UnixMs MsOf(const google::protobuf::Timestamp& time) {
-  return absl::ToUnixMillis(FromProto(time));
-}
 
 std::string MakeKey(absl::string_view kind, v1::FindingRole role,
                     absl::string_view host_id, absl::string_view device,
@@ -113,10 +110,10 @@ Case::Case(const Finding& lead, std::string scope, UnixMs now)
 Case::Case(v1::Incident incident, const Kinds& kinds)
     : incident_(std::move(incident)),
       hosts_(incident_.hosts().begin(), incident_.hosts().end()),
-      open_time_(MsOf(incident_.open_time())),
-      onset_(MsOf(incident_.onset_time())),
+      open_time_(ToUnixMs(incident_.open_time())),
+      onset_(ToUnixMs(incident_.onset_time())),
       grown_time_(open_time_),
-      told_time_(MsOf(incident_.update_time())) {
+      told_time_(ToUnixMs(incident_.update_time())) {
   double weight = 0;
   for (v1::Finding& finding : *incident_.mutable_findings()) {
     const auto kind = kinds.find(finding.kind());
@@ -127,7 +124,7 @@ Case::Case(v1::Incident incident, const Kinds& kinds)
                    kind == kinds.end() ? Kind::kOutcome : kind->second.depth,
                    true, --weight};
     member.last_sign =
-        finding.has_end_time() ? MsOf(finding.end_time()) : *told_time_;
+        finding.has_end_time() ? ToUnixMs(finding.end_time()) : *told_time_;
     member.finding = std::move(finding);
   }
   incident_.clear_findings();
@@ -218,7 +215,7 @@ void Case::AddHost(const Finding& finding) {
       known->set_summary(change.summary);
     }
     *known->mutable_time() =
-        ToTimestamp(std::max(change.time, MsOf(known->time())));
+        ToTimestamp(std::max(change.time, ToUnixMs(known->time())));
     known->set_host_count(known->host_count() + 1);
     if (known->hosts_size() < kMaxHostsOfAChange)
       known->add_hosts(host.host().name());
@@ -299,12 +296,12 @@ std::vector<Case::Member*> Case::Ranked() {
 // From a little before the onset until a little after the finding was made.
 void Case::Plot(Member& member, UnixMs now, const Plotter& plot) const {
   if (!plot || !member.readings) return;
-  const UnixMs onset = MsOf(member.finding.onset_time());
+  const UnixMs onset = ToUnixMs(member.finding.onset_time());
   const UnixMs end = std::max(onset, open_time_) + kPlotMarginMs;
   for (v1::Evidence& evidence : *member.finding.mutable_evidence()) {
     const auto& points = evidence.points();
     if (evidence.unit().starts_with("share") ||
-        (!points.empty() && (MsOf(points.rbegin()->time()) >= end ||
+        (!points.empty() && (ToUnixMs(points.rbegin()->time()) >= end ||
                              now > end + kLongestRefreshMs))) {
       continue;
     }
@@ -373,7 +370,7 @@ std::optional<v1::Incident> Case::Conclude(UnixMs now, const Kinds& kinds,
   auto& changes = *incident_.mutable_changes();
   std::stable_sort(changes.pointer_begin(), changes.pointer_end(),
                    [](const auto* a, const auto* b) {
-                     return MsOf(a->time()) > MsOf(b->time());
+                     return ToUnixMs(a->time()) > ToUnixMs(b->time());
                    });
   std::vector<const v1::Finding*> findings;
   for (Member* member : ranked) {

@@ -190,7 +190,16 @@ TEST(Accounts, BelieveAGreetingButForRunsThatMayBeForgotten) {
       stored {run_id: 2 first: 1 last: 9} stored {run_id: 3 first: 1 last: 8}
       refused {run_id: 3 sequence: 9})"));
   const uint64_t runs[] = {1, 2, 3};
-  const auto restored = Stored("stored {run_id: 2 first: 1 last: 4}");
+  auto restored = Stored("stored {run_id: 2 first: 1 last: 4}");
+  // A backup from before run 1's backlog had come.
+  Account other = account;
+  other.Restate(restored, runs);
+  EXPECT_THAT(other.Owed({1, 1, 9}), ElementsAre(Range{1, 9}));
+
+  for (uint64_t run = 100; restored.stored_size() < 256; ++run) {
+    *restored.add_stored() = restored.stored(0);
+    restored.mutable_stored()->rbegin()->set_run_id(run);
+  }
   EXPECT_TRUE(account.Restate(restored, runs));
   EXPECT_THAT(account.Owed({1, 1, 9}), IsEmpty());
   EXPECT_THAT(account.Owed({2, 1, 9}), ElementsAre(Range{5, 9}));

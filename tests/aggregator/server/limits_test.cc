@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "aggregator/query/budget.h"
 #include "aggregator/query/queries.h"
+#include "aggregator/server/turnstile.h"
 #include "google/protobuf/descriptor.pb.h"
 #include "rdmascope/v1/fleet.pb.h"
 #include "tests/aggregator/server/served_fleet.h"
@@ -118,6 +119,14 @@ TEST_F(LimitsTest, TooManyGroupsAreRefusedButAPageKeepsOnlyItsOwn) {
               refused);
   EXPECT_OK((Ask<v1::QueryRangeRequest, v1::QueryRangeResponse>(
       api, "signal: 'cnp_sent' page_size: 1")));
+}
+
+TEST(TurnstileTest, ACallThatCannotWaitIsToldSoAndOneThatCanRuns) {
+  Turnstile turns;
+  const auto soon = [&] { return turns.RunSoon({}, nullptr, absl::OkStatus); };
+  EXPECT_OK(soon());
+  EXPECT_THAT(turns.Run(nullptr, soon),
+              IsError(Code::kResourceExhausted, "turn"));
 }
 
 TEST_F(LimitsTest, ACostlyPatternIsRefused) {

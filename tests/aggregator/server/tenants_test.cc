@@ -216,6 +216,44 @@ TEST_F(TenantTest, WhileItsUseCannotBeSeenThePortIsUnknownAndNotQuiet) {
   EXPECT_EQ(rank.coverage().hosts_with_gaps(), 1);
 }
 
+TEST_F(TenantTest, AnUnknownScopeWithNoOwnerIsWithheld) {
+  host_.host().set_tenant("red");
+  fleet_.Send(host_.Tick(10, {{{{"shown", 1}}}, {{{"hidden", 1}}, "later"}}));
+  EXPECT_THAT(
+      AsRed(fleet_, GetHost, "host: 'a'").DebugString(),
+      testing::AllOf(HasSubstr("shown"), testing::Not(HasSubstr("hidden"))));
+}
+
+TEST_F(TenantTest, RefusedBatchesMayHaveBeenItsOwnButNameNobody) {
+  Run("red", 0, 100);
+  EXPECT_TRUE(AsRed(fleet_, Rank, kCnps).coverage().complete());
+  TestTick bad = TestHost("secret").Tick(100, Healthy(1));
+  bad.batch.clear_values();
+  fleet_.Commit({bad});
+  const v1::Coverage coverage = AsRed(fleet_, Rank, kCnps).coverage();
+  EXPECT_FALSE(coverage.complete());
+  EXPECT_THAT(coverage.warnings(),
+              ElementsAre(HasSubstr("\"(withheld)\" were refused")));
+}
+
+TEST_F(TenantTest, AHostsAnswerIsBoundedAndKeepsItsPorts) {
+  std::vector<TestSet> sets = Healthy(1);
+  for (int i = 0; i < 10'000; ++i) {
+    sets.push_back({.counters = {{"packets", 1}},
+                    .scope = "a",
+                    .tenant = "red",
+                    .job = absl::StrCat(std::string(450, 'j'), i / 10),
+                    .instance = absl::StrCat(i)});
+  }
+  fleet_.Send(host_.Tick(10, sets));
+  const auto host = fleet_.Ask(GetHost, "host: 'a'");
+  EXPECT_LT(host.ByteSizeLong(), 4 << 20);
+  EXPECT_THAT(host.coverage().warnings(), ElementsAre(HasSubstr("left out")));
+  EXPECT_THAT(host.counters(),
+              testing::Contains(testing::Property(&v1::CounterValue::counter,
+                                                  "port/np_cnp_sent")));
+}
+
 TEST_F(TenantTest, TheOwnerOfAHostSeesItsIdlePortsUntilItChangesHands) {
   for (uint64_t t = 0; t <= 400; t += 10) {
     host_.host().set_tenant(t <= 250 ? "red" : "blue");

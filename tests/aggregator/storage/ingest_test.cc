@@ -313,6 +313,17 @@ TEST_F(IngestTest, AWrongClocksReadingsAreKeptAtTheRightTimeAndOnce) {
   }
 }
 
+TEST_F(IngestTest, ABootThatWasNeverSeenLiveMovesAsAWhole) {
+  a_.StepClock(kHour);
+  const TestTick early = Reading(a_, kHour + 100, 1);
+  const TestTick late = Reading(a_, kHour + 6000, 2);
+  a_.Reboot(kHour + 6100);
+  Must(Send("a", Live(Reading(a_, 3 * kHour, 3)), 2 * kHour));
+  for (const TestTick& tick : {early, late})
+    Must(Send("a", Backlog(tick, 3 * kHour), 2 * kHour));
+  EXPECT_EQ(Stored("a"), (Readings{{100, 1}, {6000, 2}, {2 * kHour, 3}}));
+}
+
 TEST_F(IngestTest, TimeRunsOnThroughAStepAndAHeldRequestIsNoWrongClock) {
   Must(Send("a", Live(Reading(a_, 0, 0)), 0));
   Must(Send("a", Live(Reading(a_, 10, 1)), 290));

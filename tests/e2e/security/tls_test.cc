@@ -227,6 +227,9 @@ TEST_F(TlsTest, TheScriptsFilesServeAFleet) {
   run({"admin", "kim"}, 1);
   run({"init"});
   run({"init"}, 1);
+  std::filesystem::rename(pki + "/ca.key", dir_.Path("safe"));
+  run({"init"}, 1);
+  std::filesystem::rename(dir_.Path("safe"), pki + "/ca.key");
   run({"server", "localhost:7410"}, 1);
   run({"server", "localhost", "127.0.0.1", "::1"});
   run({"agent", "rack 1/é"});
