@@ -53,4 +53,4 @@ rdmascope_proto(proto_health ROOT ${GRPC_PROTO_ROOT} FILES grpc/health/v1/health
 # Every generated header, for tools that read the source without building it.
 add_custom_target(protos
   DEPENDS proto_cli proto_enrolment_service proto_health proto_once proto_services
-    proto_store)
+    proto_spool proto_store)
