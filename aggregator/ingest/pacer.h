@@ -23,7 +23,9 @@ class Pacer {
   absl::Duration TakeTurn(absl::Time now, absl::Duration least = {});
 
  private:
-  absl::Duration cost_ = absl::Milliseconds(2);  // Of one request.
+  // Of one request. Too low a first guess would give a whole fleet its turns
+  // before any was measured.
+  absl::Duration cost_ = absl::Milliseconds(15);
   absl::Time next_turn_ = absl::InfinitePast();
   std::minstd_rand random_;
 };

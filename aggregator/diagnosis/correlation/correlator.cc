@@ -17,6 +17,9 @@ constexpr int64_t kRelatedWithinMs = 5 * 60'000;
 // How long a finding waits for a likelier source that is not yet firm.
 constexpr int64_t kLongestWaitMs = 90'000;
 
+// A storm's cause shows no later than this after the storm does.
+constexpr int64_t kCauseShowsWithinMs = 15'000;
+
 // This many incidents of one kind within this time are a fault of the fleet,
 // such as a bad roll-out, and those that follow become one.
 constexpr size_t kFloodIncidents = 5;
@@ -216,9 +219,17 @@ const Finding* Correlator::LeadIfReady(
            finding.quorum <= hosts.size() && current;
   });
   if (opener == draft.draft.end()) return nullptr;
-  const Finding* likeliest = draft.draft.front()->finding;
-  if (likeliest->episode.firm) return likeliest;
   const Finding* firm = (*opener)->finding;
+  // A storm cannot wait on each stray error among its hundreds of hosts.
+  const bool urgent = DepthOf(*firm) == Kind::kCongestion;
+  const Finding* likeliest =
+      (*std::ranges::find_if(draft.draft, [&](const Loose* each) {
+        const Episode& episode = each->finding->episode;
+        return !urgent || episode.firm ||
+               (!episode.calm &&
+                episode.onset - firm->episode.onset <= kCauseShowsWithinMs);
+      }))->finding;
+  if (likeliest->episode.firm) return likeliest;
   if (firm->kind == likeliest->kind && firm->role == likeliest->role)
     return firm;
 

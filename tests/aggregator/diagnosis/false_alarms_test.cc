@@ -166,6 +166,17 @@ TEST(Misses, AStragglerShowsThroughSlowCollectives) {
   EXPECT_THAT(fleet.Seen(), ElementsAre("straggler open warning"));
 }
 
+TEST(Misses, AStormDoesNotWaitForAStrayErrorInItsJob) {
+  WatchedFleet fleet;
+  const std::vector<Node*> nodes = fleet.AddJob("train", 3);
+  fleet.Run(1000, [&](double t) {
+    nodes[0]->rates["port/np_cnp_sent"] = t > 900 ? 300'000 : 0;
+    nodes[1]->rates["counters/symbol_error"] = t == 910 ? 1 : 0;
+    nodes[2]->rates["counters/symbol_error"] = t == 930 ? 1 : 0;
+  });
+  EXPECT_EQ(SecondsOf(fleet.Only().open_time()), 930);
+}
+
 TEST(Misses, SparseFatalErrorsCountOnceTheyKeepComing) {
   for (const double every : {50, 200}) {
     WatchedFleet fleet;
