@@ -193,7 +193,8 @@ absl::Status Printer::Print(const Answer& answer) {
   }
   if (!(out_ << text << std::flush)) {
     return absl::InternalError(
-        absl::ErrnoToStatus(errno, "cannot write the answer").message());
+        absl::ErrnoToStatus(errno == 0 ? EIO : errno, "cannot write the answer")
+            .message());
   }
   if (style_.format != Format::kTable) err_ << Blocks(answer.caveats, {});
   return absl::OkStatus();

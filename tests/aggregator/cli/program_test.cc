@@ -200,7 +200,7 @@ TEST(CliTest, HostileNamesNeverReachTheTerminalOrASpreadsheet) {
   const std::string& at = aggregator.address();
   const TempDir dir;
   dir.Write("sys/class/infiniband/nic0/ports/1/state", "4: ACTIVE\n");
-  const std::string reversed = "\xe2\x81\xa7";
+  const std::string reversed = "\xe2\x80\x8f";
   Subprocess agent({ProgramPath("rdmascope-agent"), "--aggregator=" + at,
                     "--host==evil" + reversed, "--interval=100ms",
                     "--sources=sysfs", "--sysfs_root=" + dir.Path("sys"),
@@ -208,9 +208,9 @@ TEST(CliTest, HostileNamesNeverReachTheTerminalOrASpreadsheet) {
   ASSERT_TRUE(Eventually([&] {
     return absl::StrContains(Ask(at, "hosts").out, "evil");
   })) << agent.err();
-  EXPECT_THAT(Ask(at, "hosts").out, HasSubstr("=evil\\u2067 "));
+  EXPECT_THAT(Ask(at, "hosts").out, HasSubstr("=evil\\u200f "));
   EXPECT_THAT(Lines(Ask(at, "hosts -o csv").out).at(1),
-              StartsWith("'=evil\\u2067,"));
+              StartsWith("'=evil\\u200f,"));
   EXPECT_THAT(Ask(at, "hosts -o json").out, Not(HasSubstr(reversed)));
   EXPECT_EQ(AskJson<v1::ListHostsResponse>(at, "hosts").hosts(0).host().name(),
             "=evil" + reversed);
