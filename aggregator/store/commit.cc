@@ -274,7 +274,7 @@ absl::StatusOr<std::shared_ptr<const HostSchema>> Store::Prepare(
         absl::StrCat("clone-", absl::Hex(schema.run_id())));
   }
   ASSIGN_OR_RETURN(
-      const std::shared_ptr<HostSchema> made,
+      std::shared_ptr<HostSchema> made,
       HostSchema::Make(apart.has_host() ? apart : schema, *interner_));
   ChooseSets(options_.limits, *made);
   return made;

@@ -81,7 +81,7 @@ std::string WhyHandshakeFails(const std::string& address, const std::string& ca,
   SSL_set_tlsext_host_name(ssl, verdict.host.c_str());
   const int result = BIO_do_connect_retry(connection.get(), kTimeoutSeconds, 0);
   const unsigned long error = ERR_peek_error();
-  const std::string reason = openssl::TakeError();
+  std::string reason = openssl::TakeError();
   if (!verdict.why.empty()) return verdict.why;
   if (result == 1 || ERR_GET_LIB(error) != ERR_LIB_SSL) return "";
   if (ERR_GET_REASON(error) == SSL_R_WRONG_VERSION_NUMBER) {

@@ -223,7 +223,7 @@ class Follower {
     request_.set_resume_token(tokens_[address]);
     v1::WatchIncidentsResponse response;
     bool heard = false;
-    const absl::Status status = connection.Stream(request_, response, [&] {
+    absl::Status status = connection.Stream(request_, response, [&] {
       heard = ever_heard_ = true;
       tokens_[address] = response.resume_token();
       if (response.has_incident()) return Print(response.incident());

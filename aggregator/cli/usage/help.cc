@@ -21,7 +21,8 @@ Rows FlagRows(const std::vector<Flag>& flags) {
   Rows rows;
   for (const Flag& flag : flags) {
     std::string name = "--" + flag.name;
-    if (flag.letter != '\0') name = std::string{'-', flag.letter} + ", " + name;
+    if (flag.letter != '\0')
+      name.insert(0, std::string{'-', flag.letter, ',', ' '});
     if (!flag.value.empty() && flag.value[0] != '[') name += ' ';
     rows.push_back({name + flag.value, flag.help});
   }

@@ -1,7 +1,7 @@
 rdmascope_test(storage_test
-  SOURCES durability_test.cc faulty_disk.cc ingest_service_test.cc
-    ingest_test.cc recovery_test.cc
-  DEPS rpc test_fleet)
+  SOURCES durability_test.cc faulty_disk.cc ingest_test.cc recovery_test.cc
+  DEPS server test_fleet)
+rdmascope_test(ingest_service_test SOURCES ingest_service_test.cc DEPS rpc test_fleet)
 
 rdmascope_program(make_data_v1
   SOURCES ${PROJECT_SOURCE_DIR}/tests/fixtures/make_data_v1.cc

@@ -26,7 +26,8 @@ bool CaughtUp(absl::string_view text) {
          absl::StrContains(text, R"({"status":"SERVING"})");
 }
 
-std::string AsJson(const pb::MethodDescriptor* method, grpc::ByteBuffer bytes) {
+std::string AsJson(const pb::MethodDescriptor* method,
+                   const grpc::ByteBuffer& bytes) {
   grpc::Slice slice;
   EXPECT_TRUE(bytes.DumpToSingleSlice(&slice).ok());
   std::string raw(slice.begin(), slice.end());

@@ -117,7 +117,7 @@ void GiveToMarked(TestHost& host) {
 
 void WriteMarkedFleet(const std::string& data_dir, absl::Time end) {
   const auto start =
-      static_cast<double>(absl::ToUnixSeconds(end) - kEpochMs / 1000) -
+      static_cast<double>(absl::ToUnixSeconds(end) * 1000 - kEpochMs) / 1000 -
       kSeconds;
   TestHost shared("shared");
   TestHost handed("handed");
