@@ -18,6 +18,7 @@
 namespace rdmascope {
 namespace {
 
+constexpr int kMaxErrno = 4095;
 // Newer than the Linux 6.1 headers.
 constexpr int kAttrDriverDetails = 97;
 
@@ -160,6 +161,8 @@ absl::StatusOr<bool> ConsumeDatagram(std::span<char> datagram,
       if (std::cmp_greater_equal(nlmsg_datalen(message), sizeof(error))) {
         std::memcpy(&error, nlmsg_data(message), sizeof(error));
       }
+      if (error < -kMaxErrno)
+        return absl::DataLossError("the kernel answered with no error number");
       if (error < 0) return absl::ErrnoToStatus(-error, "the kernel answered");
       return true;
     }

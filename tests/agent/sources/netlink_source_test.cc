@@ -162,5 +162,12 @@ TEST_F(NetlinkSourceTest, AsksForTheDriverOnlyOnceUverbsIsLoaded) {
   EXPECT_EQ(host_.Collect().devices[0].device.driver(), "mana");
 }
 
+TEST(NetlinkDatagram, AnErrorThatIsNoErrnoIsDamage) {
+  std::string reply =
+      NetlinkMessage(NLMSG_DONE, 1, std::string("\0\0\0\x80", 4));
+  EXPECT_TRUE(absl::IsDataLoss(
+      ConsumeDatagram(reply, 1, true, [](nlmsghdr&) {}).status()));
+}
+
 }  // namespace
 }  // namespace rdmascope
