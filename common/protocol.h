@@ -19,6 +19,9 @@ inline constexpr size_t kMaxNameBytes = 512;
 // The most process rows in a batch, and kept for a host in a block of history.
 inline constexpr size_t kMaxProcessRows = 512;
 
+// How many of a host's runs an aggregator remembers the stored batches of.
+inline constexpr size_t kRunsRemembered = 256;
+
 // Values of Layout.scope. The connection manager's message counts also have a
 // scope for each of their sysfs folders, such as "cm_tx_msgs".
 namespace scope {

@@ -4,6 +4,8 @@
 #include <set>
 #include <utility>
 
+#include "common/protocol.h"
+
 namespace rdmascope {
 namespace {
 
@@ -75,7 +77,6 @@ void Account::Settle(const v1::ReportResponse& response) {
 
 bool Account::Restate(const v1::ReportResponse& greeting,
                       std::span<const uint64_t> runs) {
-  constexpr size_t kRunsKept = 256;  // By an aggregator, at least.
   std::set<uint64_t> listed;
   for (const v1::SequenceRange& range : greeting.stored())
     listed.insert(range.run_id());
@@ -83,7 +84,8 @@ bool Account::Restate(const v1::ReportResponse& greeting,
   bool later_is_listed = false;
   for (auto id = runs.rbegin(); id != runs.rend(); ++id) {
     const bool is_listed = listed.contains(*id);
-    if (later_is_listed && !is_listed && listed.size() >= kRunsKept) continue;
+    if (later_is_listed && !is_listed && listed.size() >= kRunsRemembered)
+      continue;
     later_is_listed = is_listed;
     Run& run = runs_[*id];
     before.emplace(*id, std::exchange(run.settled, run.given_up));

@@ -155,7 +155,7 @@ void Outbox::GiveUp(size_t aggregator, const Load& load,
   const std::lock_guard lock(mutex_);
   Recipient& recipient = recipients_[aggregator];
   for (const auto& parcel : load.parcels)
-    Lose(recipient, v1::Loss::CAUSE_UNSPECIFIED, BatchSpan::Of(*parcel), why);
+    Lose(recipient, v1::Loss::CAUSE_REFUSED, BatchSpan::Of(*parcel), why);
   for (const v1::Loss& loss : load.losses) recipient.account.Acknowledge(loss);
   TrimMemory();
   WakeAll();

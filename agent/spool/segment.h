@@ -11,8 +11,8 @@
 #include <string>
 #include <vector>
 
+#include "agent/parcel.h"
 #include "agent/spool/record.h"
-#include "agent/uplink/parcel.h"
 #include "common/sequence_set.h"
 
 namespace rdmascope {

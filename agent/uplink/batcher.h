@@ -5,8 +5,8 @@
 #include <memory>
 
 #include "absl/time/time.h"
+#include "agent/parcel.h"
 #include "agent/snapshot.h"
-#include "agent/uplink/parcel.h"
 
 namespace rdmascope {
 

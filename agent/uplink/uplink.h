@@ -9,8 +9,8 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "agent/parcel.h"
 #include "agent/spool/spool.h"
-#include "agent/uplink/parcel.h"
 #include "common/tls/dialer.h"
 
 namespace rdmascope {

@@ -21,6 +21,8 @@ absl::string_view Why(v1::Loss::Cause cause) {
       return "its spool was damaged";
     case v1::Loss::CAUSE_SPOOL_SET_ASIDE:
       return "a later agent's spool was set aside";
+    case v1::Loss::CAUSE_REFUSED:
+      return "they were refused";
     default:
       return "its agent gave them up";
   }

@@ -4,6 +4,8 @@
 #include <span>
 #include <utility>
 
+#include "common/protocol.h"
+
 namespace rdmascope {
 
 void StoredBatches::Add(uint64_t run_id, SequenceSet::Range range) {
@@ -11,7 +13,7 @@ void StoredBatches::Add(uint64_t run_id, SequenceSet::Range range) {
   if (run != runs_.end()) {
     std::rotate(run, run + 1, runs_.end());
   } else {
-    if (runs_.size() == kMaxRuns) runs_.erase(runs_.begin());
+    if (runs_.size() == kRunsRemembered) runs_.erase(runs_.begin());
     runs_.push_back({run_id});
   }
   SequenceSet& stored = runs_.back().stored;

@@ -14,7 +14,6 @@ namespace rdmascope {
 // reading whose monotonic time they have passed.
 class StoredBatches {
  public:
-  static constexpr size_t kMaxRuns = 256;
   // Of one run.
   static constexpr size_t kMaxRanges = 128;
 

@@ -7,8 +7,8 @@
 #include <span>
 
 #include "absl/strings/string_view.h"
+#include "agent/parcel.h"
 #include "agent/sim/model/hardware.h"
-#include "agent/uplink/parcel.h"
 
 namespace rdmascope::sim {
 

@@ -8,11 +8,11 @@
 #include <vector>
 
 #include "absl/time/time.h"
+#include "agent/parcel.h"
 #include "agent/sim/model/moment.h"
 #include "agent/sim/model/packer.h"
 #include "agent/sim/model/plan.h"
 #include "agent/sim/model/random.h"
-#include "agent/uplink/parcel.h"
 
 namespace rdmascope::sim {
 

@@ -8,9 +8,9 @@
 #include <utility>
 #include <vector>
 
+#include "agent/parcel.h"
 #include "agent/sim/model/plan.h"
 #include "agent/sim/scoring/alert.h"
-#include "agent/uplink/parcel.h"
 
 namespace rdmascope::sim {
 

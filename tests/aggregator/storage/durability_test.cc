@@ -8,6 +8,7 @@
 #include "aggregator/store/host_registry.h"
 #include "aggregator/store/interner.h"
 #include "aggregator/store/losses.h"
+#include "common/protocol.h"
 #include "tests/aggregator/storage/faulty_disk.h"
 #include "tests/aggregator/storage/readings.h"
 
@@ -259,7 +260,7 @@ TEST(ChurnTest, ARetiredHostLeavesMemoryAndTheLimitButKeepsItsHistory) {
 TEST(ChurnTest, RunsHolesNamesAndLossesTakeBoundedSpace) {
   StoredBatches stored;
   for (uint64_t run = 1; run <= 1000; ++run) stored.Add(run, {1, 1});
-  EXPECT_THAT(stored.Ranges(), SizeIs(StoredBatches::kMaxRuns));
+  EXPECT_THAT(stored.Ranges(), SizeIs(kRunsRemembered));
   for (uint64_t i = 1; i < 10'000; i += 2) stored.Add(1000, {i, i});
   EXPECT_LE(stored.Of(1000).ranges().size(), StoredBatches::kMaxRanges);
   EXPECT_TRUE(stored.Of(1000).Contains(9'999));

@@ -1,5 +1,5 @@
-#ifndef RDMASCOPE_AGENT_UPLINK_PARCEL_H_
-#define RDMASCOPE_AGENT_UPLINK_PARCEL_H_
+#ifndef RDMASCOPE_AGENT_PARCEL_H_
+#define RDMASCOPE_AGENT_PARCEL_H_
 
 #include <memory>
 
@@ -16,4 +16,4 @@ struct Parcel {
 
 }  // namespace rdmascope
 
-#endif  // RDMASCOPE_AGENT_UPLINK_PARCEL_H_
+#endif  // RDMASCOPE_AGENT_PARCEL_H_
