@@ -44,6 +44,8 @@ rdmascope_proto(proto_store FILES rdmascope/store/v1/store DEPS proto_messages)
 rdmascope_proto(proto_spool FILES rdmascope/spool/v1/spool DEPS proto_messages)
 rdmascope_proto(proto_once FILES rdmascope/v1/once DEPS proto_messages)
 rdmascope_proto(proto_cli FILES rdmascope/v1/cli DEPS proto_alert)
+rdmascope_proto(proto_remote_write FILES rdmascope/prometheus/v1/remote_write
+  DEPS protobuf::libprotobuf)
 
 find_path(GRPC_PROTO_ROOT grpc/health/v1/health.proto
   PATH_SUFFIXES share/grpc-proto REQUIRED)
@@ -52,5 +54,5 @@ rdmascope_proto(proto_health ROOT ${GRPC_PROTO_ROOT} FILES grpc/health/v1/health
 
 # Every generated header, for tools that read the source without building it.
 add_custom_target(protos
-  DEPENDS proto_cli proto_enrolment_service proto_health proto_once proto_services
-    proto_spool proto_store)
+  DEPENDS proto_cli proto_enrolment_service proto_health proto_once proto_remote_write
+    proto_services proto_spool proto_store)
