@@ -113,6 +113,7 @@ void Committer::Commit(std::deque<Job> jobs, Queue& from) {
   const absl::Time start = clock_();
   const absl::Status status = store_.Commit(deliveries, start);
   const absl::Time now = clock_();
+  store_.meters().NoteCommit(absl::ToInt64Microseconds(now - start));
   {
     const std::lock_guard lock(mutex_);
     if (&from == &backlog_) pacer_.NoteCommit(jobs.size(), now - start);

@@ -48,6 +48,10 @@ absl::Status CheckCount(absl::string_view field, int count, int limit) {
 
 }  // namespace
 
+IngestSession::~IngestSession() {
+  if (schema_ != nullptr) --store_.meters().streams;
+}
+
 absl::Status IngestSession::Begin(const Caller& caller) {
   caller_ = caller;
   if (caller.role == Role::kAnyone) return absl::OkStatus();
@@ -123,13 +127,18 @@ void IngestSession::Handle(const std::string& request, absl::Time now,
                            Committer::Done done) {
   const bool first = schema_ == nullptr;
   absl::StatusOr<Committer::Job> job = JobOf(request, now);
+  if (first && schema_ != nullptr) ++store_.meters().streams;
   if (!job.ok()) {
+    ++store_.meters().failed_requests;
     LogRefusal(caller_, job.status(), now);
     return done(job.status(), {});
   }
   job->done = [this, first, done = std::move(done)](
                   const absl::Status& status, v1::ReportResponse response) {
-    if (!status.ok()) return done(status, {});
+    if (!status.ok()) {
+      ++store_.meters().failed_requests;
+      return done(status, {});
+    }
     if (first) {
       const auto stored = store_.Stored(schema_->host_id());
       response.mutable_stored()->Assign(stored.begin(), stored.end());

@@ -24,6 +24,7 @@ class IngestSession {
   // The arguments must outlive this.
   IngestSession(const Store& store, Committer& committer, Roster& roster)
       : store_(store), committer_(committer), roster_(roster) {}
+  ~IngestSession();
 
   // Call it first. An error ends the stream.
   absl::Status Begin(const Caller& caller);

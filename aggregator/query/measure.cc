@@ -184,11 +184,11 @@ Needs Measure::Required() const {
 }
 
 absl::StatusOr<std::vector<Feed>> Measure::Feeds(
-    const HostView& view,
+    const HostView& view, std::span<const Series> candidates,
     const std::function<bool(const Chunk&, const CounterInfo&)>& may_skip)
     const {
   std::vector<std::pair<CounterInfo, const Series*>> by_tier;
-  for (const Series& series : view.series()) {
+  for (const Series& series : candidates) {
     if (!Wants(series.driver(), series.scope(), series.name()) ||
         !view.Wants(series.device(), series.port()) ||
         !(view.WantsInstance(series.set().instance()) ||

@@ -75,6 +75,14 @@ class Measure {
   absl::StatusOr<std::vector<Feed>> Feeds(
       const HostView& view,
       const std::function<bool(const Chunk&, const CounterInfo&)>& may_skip)
+      const {
+    return Feeds(view, view.series(), may_skip);
+  }
+  // The same, from only some of the view's series, for a caller that has sorted
+  // them by signal. They must outlive the feeds.
+  absl::StatusOr<std::vector<Feed>> Feeds(
+      const HostView& view, std::span<const Series> candidates,
+      const std::function<bool(const Chunk&, const CounterInfo&)>& may_skip)
       const;
 
  private:

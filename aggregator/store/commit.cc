@@ -106,6 +106,7 @@ class Store::Intake {
     });
     if (const auto& refused = delivery.outcome.refused(); !refused.empty()) {
       NoteRefusal(*delivery.schema, refused.rbegin()->reason());
+      store_.meters_.refused_batches += refused.size();
     }
   }
 
@@ -116,11 +117,16 @@ class Store::Intake {
     }
     RETURN_IF_ERROR(
         store_.database_->Write(changes_, Database::Durability::kSynced));
+    uint64_t samples = 0;
     for (const Accepted& item : accepted_) {
       const auto& schema = item.delivery.schema;
       item.partition.memory->Add(*schema, item.batch);
       item.partition.last_write = now_;
       const bool latest = store_.hosts_->Note(*schema, item.batch);
+      samples += item.batch.values_size();
+      if (item.delivery.backlog || !latest) {
+        store_.meters_.NoteLate(schema->host_id());
+      }
       // A backlog from the future is of a dead boot with a wrong clock.
       const bool news =
           !item.delivery.backlog ||
@@ -129,6 +135,8 @@ class Store::Intake {
         store_.observer_(schema, item.batch, now_);
       }
     }
+    store_.meters_.batches += accepted_.size();
+    store_.meters_.samples += samples;
     return absl::OkStatus();
   }
 

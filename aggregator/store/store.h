@@ -16,6 +16,7 @@
 #include "aggregator/store/database.h"
 #include "aggregator/store/history.h"
 #include "aggregator/store/host_schema.h"
+#include "aggregator/store/ingest_meters.h"
 #include "aggregator/store/keys.h"
 #include "aggregator/store/limits.h"
 #include "aggregator/store/selection.h"
@@ -143,6 +144,7 @@ class Store {
 
   StoreStatus Status(absl::Time now) const;
   const StoreOptions& options() const { return options_; }
+  IngestMeters& meters() const { return meters_; }
 
  private:
   struct Partition;
@@ -177,6 +179,7 @@ class Store {
   const std::unique_ptr<Database> database_;
   const std::unique_ptr<Interner> interner_;
   const std::unique_ptr<HostRegistry> hosts_;
+  mutable IngestMeters meters_;
 
   // Taken in this order.
   mutable std::mutex maintenance_mutex_;
