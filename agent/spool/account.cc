@@ -71,8 +71,6 @@ void Account::Settle(const v1::ReportResponse& response) {
     runs_[range.run_id()].settled.Add(range.first(), range.last());
     Withdraw(range);
   }
-  for (const v1::Refusal& refusal : response.refused())
-    GiveUp(refusal.run_id(), refusal.sequence(), refusal.sequence());
 }
 
 bool Account::Restate(const v1::ReportResponse& greeting,

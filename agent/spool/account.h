@@ -14,7 +14,7 @@
 namespace rdmascope {
 
 // Which batches one aggregator is still owed, and which losses it has yet to
-// hear of. A batch is settled once it is stored, refused or lost.
+// hear of. A batch is settled once it is stored or lost.
 class Account {
  public:
   // Beyond this, the oldest are joined into one that has only their times.
@@ -25,8 +25,8 @@ class Account {
   uint64_t CountOwed(const BatchSpan& span) const;
   bool Owes(const Parcel& parcel) const;
 
-  // Takes in what a response stores and refuses. A loss that turns out to be
-  // stored is withdrawn.
+  // Takes in what a response stores. A loss that turns out to be stored is
+  // withdrawn.
   void Settle(const v1::ReportResponse& response);
 
   // Takes in a stream's first response, which overrules what the aggregator

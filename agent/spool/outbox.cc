@@ -37,6 +37,16 @@ class Loader {
   Load load_;
 };
 
+BatchSpan SpanOf(const v1::Refusal& refusal, const Load& load) {
+  for (const auto& parcel : load.parcels) {
+    if (parcel->batch.sequence() == refusal.sequence() &&
+        parcel->schema->run_id() == refusal.run_id()) {
+      return BatchSpan::Of(*parcel);
+    }
+  }
+  return {refusal.run_id(), refusal.sequence(), refusal.sequence()};
+}
+
 }  // namespace
 
 Outbox::Outbox(const std::vector<std::string>& addresses, size_t max_bytes,
@@ -125,13 +135,14 @@ Load Outbox::Next(size_t aggregator, size_t max_bytes, bool with_backlog) {
   return load;
 }
 
-void Outbox::Settle(size_t aggregator, const v1::ReportResponse& response) {
+void Outbox::Settle(size_t aggregator, const v1::ReportResponse& response,
+                    const Load& load) {
   const std::lock_guard lock(mutex_);
   Recipient& recipient = recipients_[aggregator];
   recipient.account.Settle(response);
-  if (!response.refused().empty()) {
-    CountLost(recipient, response.refused_size(),
-              "refused: " + CleanName(response.refused(0).reason()));
+  for (const v1::Refusal& refusal : response.refused()) {
+    Lose(recipient, v1::Loss::CAUSE_REFUSED, SpanOf(refusal, load),
+         "refused: " + CleanName(refusal.reason()));
   }
   TrimMemory();
   changed_.notify_all();
@@ -429,15 +440,10 @@ void Outbox::TrimMemory() {
 
 void Outbox::Lose(Recipient& recipient, v1::Loss::Cause cause,
                   const BatchSpan& span, absl::string_view why) {
-  if (const uint64_t lost = recipient.account.Lose(cause, span)) {
-    has_news_ = true;
-    CountLost(recipient, lost, why);
-  }
-}
-
-void Outbox::CountLost(Recipient& recipient, uint64_t batches,
-                       absl::string_view why) {
-  lost_batches_ += batches;
+  const uint64_t lost = recipient.account.Lose(cause, span);
+  if (lost == 0) return;
+  has_news_ = true;
+  lost_batches_ += lost;
   if (!recipient.repeats.IsNews(std::string(why), Clock::now())) return;
   spdlog::error("aggregator {}: losing batches ({} so far): {}",
                 recipient.address, lost_batches_, std::string(why));

@@ -72,7 +72,10 @@ class Outbox {
   // Live batches, else losses, else the backlog. A load is offered until it is
   // settled. If it is empty, Wait() and ask again.
   Load Next(size_t aggregator, size_t max_bytes, bool with_backlog);
-  void Settle(size_t aggregator, const v1::ReportResponse& response);
+  // What `response` refuses becomes a loss, at the times that `load` has for
+  // it.
+  void Settle(size_t aggregator, const v1::ReportResponse& response,
+              const Load& load = {});
   // Whether all batches of `load` are settled. If so, its losses count as told.
   bool Conclude(size_t aggregator, const Load& load);
   // For a load that can never be delivered.
@@ -144,7 +147,6 @@ class Outbox {
   void TrimMemory();
   void Lose(Recipient& recipient, v1::Loss::Cause cause, const BatchSpan& span,
             absl::string_view why);
-  void CountLost(Recipient& recipient, uint64_t batches, absl::string_view why);
   void WakeAll();
 
   const size_t max_bytes_;

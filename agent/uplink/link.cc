@@ -186,7 +186,7 @@ absl::Status Link::Deliver(ReportStream& stream, const Load& load) {
 
   RETURN_IF_ERROR(Write(stream, request));
   ASSIGN_OR_RETURN(const v1::ReportResponse response, AwaitResponse(stream));
-  Heed(response);
+  Heed(response, load);
   sent_schema_ = schema;
   if (!outbox_->Conclude(aggregator_, load)) {
     // A busy aggregator puts off whatever it takes for a backlog.
@@ -219,7 +219,7 @@ absl::StatusOr<v1::ReportResponse> Link::AwaitResponse(ReportStream& stream) {
       "no response in " + absl::FormatDuration(options_.response_timeout));
 }
 
-void Link::Heed(const v1::ReportResponse& response) {
+void Link::Heed(const v1::ReportResponse& response, const Load& load) {
   const Clock::time_point now = Clock::now();
   const std::chrono::milliseconds pause(response.backlog_pause_ms());
   backlog_due_ =
@@ -229,7 +229,7 @@ void Link::Heed(const v1::ReportResponse& response) {
     if (warnings_.IsNews(warning, now))
       spdlog::warn("aggregator {} warns: {}", address_, warning);
   }
-  outbox_->Settle(aggregator_, response);
+  outbox_->Settle(aggregator_, response, load);
   const std::lock_guard lock(mutex_);
   outage_.clear();
 }

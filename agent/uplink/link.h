@@ -47,7 +47,7 @@ class Link {
   absl::Status Deliver(ReportStream& stream, const Load& load);
   absl::Status Write(ReportStream& stream, v1::ReportRequest& request) const;
   absl::StatusOr<v1::ReportResponse> AwaitResponse(ReportStream& stream);
-  void Heed(const v1::ReportResponse& response);
+  void Heed(const v1::ReportResponse& response, const Load& load = {});
   // Sees to it that `load` cannot end every stream.
   void OnFailure(const Load& load, const absl::Status& status);
   void OnStreamEnd(const absl::Status& status);

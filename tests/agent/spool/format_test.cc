@@ -187,8 +187,8 @@ v1::ReportResponse Stored(const std::string& ranges) {
 TEST(Accounts, BelieveAGreetingButForRunsThatMayBeForgotten) {
   Account account;
   account.Settle(Stored(R"(stored {run_id: 1 first: 1 last: 9}
-      stored {run_id: 2 first: 1 last: 9} stored {run_id: 3 first: 1 last: 8}
-      refused {run_id: 3 sequence: 9})"));
+      stored {run_id: 2 first: 1 last: 9} stored {run_id: 3 first: 1 last: 8})"));
+  account.Lose(v1::Loss::CAUSE_REFUSED, {3, 9, 9});
   const uint64_t runs[] = {1, 2, 3};
   auto restored = Stored("stored {run_id: 2 first: 1 last: 4}");
   // A backup from before run 1's backlog had come.
