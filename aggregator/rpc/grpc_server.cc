@@ -26,17 +26,15 @@ namespace {
 
 using Clock = std::function<absl::Time()>;
 
-// For all connections. Near it, gRPC shrinks windows and then cancels calls.
-constexpr size_t kMaxBufferBytes = size_t{2} << 30;
-constexpr int kMaxCallsOfAConnection = 512;
-
 class Server final : public GrpcServer {
  public:
-  Server(Store& store, const FleetApi& api, Access& access, const Clock& clock)
-      : credentials_(NewServerCredentials(access.tls())),
+  Server(Store& store, const FleetApi& api, Access& access, const Clock& clock,
+         const GrpcLimits& limits)
+      : limits_(limits),
+        credentials_(NewServerCredentials(access.tls())),
         enrolment_(NewEnrolmentService(access)),
         ingest_(NewIngestService(store, access.ForIngest(), clock)),
-        fleet_(NewFleetService(api, access.ForQueries())) {}
+        fleet_(NewFleetService(api, access.ForQueries(), limits.answer_time)) {}
 
   ~Server() override {
     // Streams never end by themselves. Agents resend what was cut off, and
@@ -70,9 +68,10 @@ class Server final : public GrpcServer {
         GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 5'000);
     // Windows stay small, so what a stream has yet to read waits at its agent.
     builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
-    builder.SetResourceQuota(grpc::ResourceQuota().Resize(kMaxBufferBytes));
+    builder.SetResourceQuota(
+        grpc::ResourceQuota().Resize(limits_.buffer_bytes));
     builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS,
-                               kMaxCallsOfAConnection);
+                               limits_.calls_of_a_connection);
     LimitReflection(builder);
     builder.AddListeningPort(address, credentials_, &port);
     builder.RegisterService(enrolment_.get());
@@ -103,6 +102,7 @@ class Server final : public GrpcServer {
     server_->GetHealthCheckService()->SetServingStatus(service, serving);
   }
 
+  const GrpcLimits limits_;
   const std::shared_ptr<grpc::ServerCredentials> credentials_;
   const std::unique_ptr<grpc::Service> enrolment_;
   const std::unique_ptr<grpc::Service> ingest_;
@@ -116,9 +116,9 @@ class Server final : public GrpcServer {
 
 absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(
     const std::string& address, Store& store, const FleetApi& api,
-    Access& access, const Clock& clock) {
+    Access& access, const Clock& clock, const GrpcLimits& limits) {
   QuietenGrpcLog();
-  auto server = std::make_unique<Server>(store, api, access, clock);
+  auto server = std::make_unique<Server>(store, api, access, clock, limits);
   if (absl::Status status = server->Listen(address); !status.ok())
     return status;
   return server;

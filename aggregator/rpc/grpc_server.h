@@ -1,6 +1,7 @@
 #ifndef RDMASCOPE_AGGREGATOR_RPC_GRPC_SERVER_H_
 #define RDMASCOPE_AGGREGATOR_RPC_GRPC_SERVER_H_
 
+#include <cstddef>
 #include <functional>
 #include <memory>
 #include <string>
@@ -14,6 +15,14 @@ class Access;
 class FleetApi;
 class Store;
 
+struct GrpcLimits {
+  // For all connections. Near it, gRPC shrinks windows and then cancels calls.
+  size_t buffer_bytes = size_t{2} << 30;
+  int calls_of_a_connection = 512;
+  // For a query's caller to take its answer, or a message of a stream.
+  absl::Duration answer_time = absl::Seconds(30);
+};
+
 // The aggregator's gRPC edge: IngestService, FleetService, EnrolmentService,
 // and health and reflection, which are open to all. Destroying it ends all
 // calls.
@@ -23,7 +32,8 @@ class GrpcServer {
   // and `access` must outlive the server.
   static absl::StatusOr<std::unique_ptr<GrpcServer>> Start(
       const std::string& address, Store& store, const FleetApi& api,
-      Access& access, const std::function<absl::Time()>& clock);
+      Access& access, const std::function<absl::Time()>& clock,
+      const GrpcLimits& limits = {});
 
   virtual ~GrpcServer() = default;
 

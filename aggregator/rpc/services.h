@@ -25,8 +25,10 @@ std::unique_ptr<grpc::Service> NewIngestService(
     Store& store, const Identify& identify,
     const std::function<absl::Time()>& clock);
 
+// A call is cancelled if its caller takes no message within `answer_time`.
 std::unique_ptr<grpc::Service> NewFleetService(const FleetApi& api,
-                                               const Identify& identify);
+                                               const Identify& identify,
+                                               absl::Duration answer_time);
 
 }  // namespace rdmascope
 

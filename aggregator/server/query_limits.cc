@@ -80,9 +80,12 @@ absl::Duration CpuTimeOf(std::thread& thread) {
 
 }  // namespace
 
+absl::Status CheckRequestBytes(size_t bytes) {
+  return TooLarge("the request", bytes, "bytes", kMaxQueryBytes);
+}
+
 absl::Status CheckRequestSize(const Message& request) {
-  RETURN_IF_ERROR(
-      TooLarge("the request", request.ByteSizeLong(), "bytes", kMaxQueryBytes));
+  RETURN_IF_ERROR(CheckRequestBytes(request.ByteSizeLong()));
   return CheckFields(request, "", /*names=*/false);
 }
 

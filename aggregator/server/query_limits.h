@@ -39,6 +39,9 @@ struct QueryLimits {
   absl::Duration backtest_deadline = absl::Minutes(10);
 };
 
+// For a request that has yet to be parsed.
+absl::Status CheckRequestBytes(size_t bytes);
+
 // Its size, and the length of each of its lists and texts. An error is an
 // InvalidArgument that names the field and the limit.
 absl::Status CheckRequestSize(const google::protobuf::Message& request);

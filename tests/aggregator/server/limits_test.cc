@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "aggregator/query/budget.h"
 #include "aggregator/query/queries.h"
 #include "aggregator/server/turnstile.h"
@@ -101,7 +102,11 @@ TEST_F(LimitsTest, ARequestThatIsTooLargeIsRefusedByTheLimitsName) {
       {hosts(2100, 500), "bytes, and the limit is 1048576"},
       {"filter { labels { key: 'k' value: '" + std::string(513, 'v') + "' } }",
        "filter.labels.value: has 513 bytes"},
-      {"signal: '" + std::string(262'145, 's') + "'", "the limit is 262144"}};
+      {"signal: '" + std::string(262'145, 's') + "'", "the limit is 262144"},
+      {absl::StrCat("signal: 'qp' ",
+                    absl::StrJoin(
+                        std::vector<std::string>(17, "group_by: 'host'"), " ")),
+       "group_by: must have at most 16"}};
   for (const auto& [request, message] : cases) {
     EXPECT_THAT(kRank(api, request, admin),
                 IsError(Code::kInvalidArgument, message));
@@ -119,6 +124,34 @@ TEST_F(LimitsTest, TooManyGroupsAreRefusedButAPageKeepsOnlyItsOwn) {
               refused);
   EXPECT_OK((Ask<v1::QueryRangeRequest, v1::QueryRangeResponse>(
       api, "signal: 'cnp_sent' page_size: 1")));
+}
+
+TEST_F(LimitsTest, APageEndsAtItsItemsPointsOrBytes) {
+  for (int i = 0; i < 1000; ++i) {
+    fleet_.Send(
+        TestHost(absl::StrCat("h", i)).Tick(10, {{{{"state", 4}}, "status"}}));
+  }
+  const auto items = fleet_.Ask(ListHosts, "page_size: 5000");
+  EXPECT_EQ(items.hosts_size(), 1000);
+  EXPECT_NE(items.next_page_token(), "");
+
+  const auto points = fleet_.Ask(
+      QueryRange,
+      "counter: 'status/state' group_by: 'host' step { seconds: 1 }" +
+          Between(-9990, 10));
+  EXPECT_EQ(points.series_size(), 10);
+  EXPECT_NE(points.next_page_token(), "");
+
+  for (int i = 0; i < 70; ++i) {
+    TestHost host(absl::StrCat("a", i));
+    for (int label = 0; label < 100; ++label) {
+      (*host.host().mutable_labels())[absl::StrCat(label)].assign(500, 'v');
+    }
+    fleet_.Send(host.Tick(10, {}));
+  }
+  const auto bytes = fleet_.Ask(ListHosts, "page_size: 70");
+  EXPECT_NEAR(bytes.ByteSizeLong(), 3 << 20, 60'000);
+  EXPECT_NE(bytes.next_page_token(), "");
 }
 
 TEST(TurnstileTest, ACallThatCannotWaitIsToldSoAndOneThatCanRuns) {
