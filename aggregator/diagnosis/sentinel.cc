@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <atomic>
 #include <condition_variable>
+#include <map>
 #include <mutex>
+#include <set>
 #include <thread>
 #include <utility>
 
@@ -59,6 +61,22 @@ void Log(const v1::Incident& incident) {
     spdlog::info("incident {} opened: {}", incident.id(),
                  CleanName(incident.summary()));
   }
+}
+
+// An incident's later version replaces its earlier one, unless that is all that
+// shows that it was open.
+std::vector<v1::Incident> Condensed(std::vector<v1::Incident> versions) {
+  std::vector<v1::Incident> kept;
+  std::map<std::string, size_t> places;
+  for (v1::Incident& version : versions) {
+    const auto [place, is_new] = places.try_emplace(version.id());
+    if (is_new || IsOpen(kept[place->second]) != IsOpen(version)) {
+      place->second = kept.size();
+      kept.emplace_back();
+    }
+    kept[place->second] = std::move(version);
+  }
+  return kept;
 }
 
 }  // namespace
@@ -202,21 +220,22 @@ class Sentinel::Impl {
     }
   }
 
-  // An incident's latest version makes its earlier ones needless.
+  // Hooks hear of what is open after each publication, so one never has two
+  // versions of an incident.
   void Flush(UnixMs judged) {
+    unpublished_ = Condensed(std::move(unpublished_));
     absl::Status status;
-    if (!unpublished_.empty()) status = publish_(unpublished_);
-    std::map<std::string, v1::Incident> latest;
-    for (v1::Incident& incident : unpublished_) {
-      if (status.ok()) {
-        Log(incident);
-      } else {
-        latest[incident.id()] = incident;
-      }
+    while (!unpublished_.empty()) {
+      std::set<absl::string_view> ids;
+      const auto end =
+          std::ranges::find_if(unpublished_, [&](const v1::Incident& one) {
+            return !ids.insert(one.id()).second;
+          });
+      status = publish_({unpublished_.begin(), end});
+      if (!status.ok()) break;
+      std::for_each(unpublished_.begin(), end, Log);
+      unpublished_.erase(unpublished_.begin(), end);
     }
-    unpublished_.clear();
-    for (auto& [id, incident] : latest)
-      unpublished_.push_back(std::move(incident));
 
     const std::lock_guard lock(mutex_);
     publishing_ = status;

@@ -185,6 +185,62 @@ TEST(SentinelTest, PublishesWithPointsAndTriesAgainAfterAnError) {
   EXPECT_EQ(points.rbegin()->value(), 100'000);
 }
 
+TEST(SentinelTest, WhatOpensAndClearsWhileTheDiskIsFullIsPublishedAsBoth) {
+  TestFleet store;
+  Node node("a", "mlx5", "train");
+  const auto run = [&](int first, int last, double cnps) {
+    node.rates[kSent] = cnps;
+    for (int t = first; t <= last; t += 10) {
+      store.Send(node.Tick(t));
+      store.Commit();
+    }
+  };
+  run(10, 600, 0);
+  run(610, 700, 100'000);
+
+  std::atomic<UnixMs> now = MsAt(700);
+  std::atomic<int> attempts = 0;
+  std::vector<v1::IncidentState> published;
+  const auto clock = [&] { return absl::FromUnixMillis(now); };
+  {
+    const Sentinel sentinel(
+        store.store(),
+        MustParse("evaluation: {interval: 1s, delay: 0s}\n"
+                  "detectors: {cnp_storm: {clear: 20s}}"),
+        {},
+        [&](const std::vector<v1::Incident>& incidents) {
+          // It is asked once an evaluation: the disk is full for two minutes.
+          if (++attempts < 120) return absl::UnavailableError("disk full");
+          EXPECT_EQ(incidents.size(), 1);
+          published.push_back(incidents[0].state());
+          return absl::OkStatus();
+        },
+        clock);
+    ASSERT_TRUE(Eventually([&] {
+      now = std::min(now + 100, MsAt(709));
+      return attempts > 0;
+    }));
+    run(710, 850, 0);
+    now = MsAt(850);
+    ASSERT_TRUE(Eventually([&] { return sentinel.judged_time() == clock(); }));
+  }
+  EXPECT_THAT(published,
+              ElementsAre(v1::INCIDENT_STATE_OPEN, v1::INCIDENT_STATE_CLEARED));
+}
+
+TEST(RulesTest, TheOperatorMayHaveAHundred) {
+  std::string text = "rules:\n";
+  const auto add = [&](int i) {
+    absl::StrAppend(&text, "- {name: r", i, ", signal: qp, above: 1}\n");
+  };
+  for (int i = 0; i < 100; ++i) add(i);
+  EXPECT_EQ(MustParse(text).kinds().size(), Rules().kinds().size() + 100);
+  add(100);
+  EXPECT_THAT(Rules::Parse(Must(Setting::Parse(text, "f"))).status(),
+              IsError(absl::StatusCode::kInvalidArgument,
+                      "101 rules; the limit is 100"));
+}
+
 TEST(RulesTest, MistakesNameTheLineAndTheFix) {
   const std::string rule = "rules:\n- name: r\n";
   const std::pair<std::string, std::string> mistakes[] = {
