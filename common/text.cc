@@ -34,17 +34,24 @@ size_t PrintableLength(absl::string_view text) {
   return c1_control || reorders ? 0 : length;
 }
 
-size_t EditDistance(absl::string_view a, absl::string_view b) {
+// Case is ignored, and two neighbours that are swapped are one edit.
+size_t EditDistance(absl::string_view from, absl::string_view to) {
+  const std::string a = absl::AsciiStrToLower(from);
+  const std::string b = absl::AsciiStrToLower(to);
   std::vector<size_t> row(b.size() + 1);
   std::iota(row.begin(), row.end(), 0);
-  for (const char letter : a) {
-    size_t diagonal = row[0]++;
+  std::vector<size_t> last = row;
+  std::vector<size_t> before_last = row;
+  for (size_t i = 1; i <= a.size(); ++i) {
+    before_last.swap(last);
+    last.swap(row);
+    row[0] = i;
     for (size_t j = 1; j <= b.size(); ++j) {
-      const bool same =
-          absl::ascii_tolower(letter) == absl::ascii_tolower(b[j - 1]);
-      const size_t substitution = diagonal + (same ? 0 : 1);
-      diagonal = row[j];
-      row[j] = std::min({row[j] + 1, row[j - 1] + 1, substitution});
+      row[j] = std::min({last[j] + 1, row[j - 1] + 1,
+                         last[j - 1] + (a[i - 1] == b[j - 1] ? 0 : 1)});
+      if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1]) {
+        row[j] = std::min(row[j], before_last[j - 2] + 1);
+      }
     }
   }
   return row.back();

@@ -24,6 +24,13 @@ TEST(TextTest, UnknownChoiceSuggestsOnlyANearName) {
   EXPECT_EQ(UnknownChoice("function", "RATE", valid),
             "unknown function \"RATE\" (did you mean \"rate\"?); "
             "valid: rate, increase");
+  for (const char* swapped : {"arte", "rtae", "raet"}) {
+    EXPECT_NE(UnknownChoice("function", swapped, valid).find("mean \"rate\""),
+              std::string::npos)
+        << swapped;
+  }
+  EXPECT_EQ(UnknownChoice("function", "aret", valid).find("mean"),
+            std::string::npos);
   EXPECT_EQ(UnknownChoice("function", "sum", valid),
             "unknown function \"sum\"; valid: rate, increase");
 }
