@@ -9,8 +9,8 @@
 #include "absl/time/time.h"
 #include "agent/collector/device_directory.h"
 #include "agent/collector/found_device.h"
-#include "agent/sources/os/unique_fd.h"
 #include "agent/sources/resources/census.h"
+#include "common/unique_fd.h"
 
 namespace rdmascope {
 

@@ -9,10 +9,10 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
-#include "agent/sources/os/unique_fd.h"
 #include "common/small_file.h"
 #include "common/status_macros.h"
 #include "common/tls/issuer.h"
+#include "common/unique_fd.h"
 #include "spdlog/spdlog.h"
 
 namespace rdmascope {

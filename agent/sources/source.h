@@ -16,7 +16,7 @@
 #include "absl/time/time.h"
 #include "agent/snapshot.h"
 #include "agent/sources/os/threads.h"
-#include "agent/sources/os/unique_fd.h"
+#include "common/unique_fd.h"
 
 namespace rdmascope {
 

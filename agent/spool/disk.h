@@ -8,7 +8,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "absl/time/time.h"
-#include "agent/sources/os/unique_fd.h"
+#include "common/unique_fd.h"
 
 namespace rdmascope {
 

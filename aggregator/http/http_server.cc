@@ -4,7 +4,6 @@
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
@@ -23,6 +22,7 @@
 #include "common/tls/loopback.h"
 #include "common/tls/openssl.h"
 #include "common/tls/ssl_server.h"
+#include "common/unique_fd.h"
 
 namespace rdmascope {
 namespace {
@@ -30,22 +30,9 @@ namespace {
 constexpr absl::Duration kLinger = absl::Seconds(1);
 constexpr std::chrono::milliseconds kSweepInterval(100);
 
-class Socket {
- public:
-  explicit Socket(int fd) : fd_(fd) {}
-  Socket(Socket&& other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
-  ~Socket() {
-    if (fd_ >= 0) close(fd_);
-  }
-
-  int fd() const { return fd_; }
-  void Set(int level, int option, int value) const {
-    setsockopt(fd_, level, option, &value, sizeof value);
-  }
-
- private:
-  int fd_;
-};
+void Set(const UniqueFd& socket, int level, int option, int value) {
+  setsockopt(socket.get(), level, option, &value, sizeof value);
+}
 
 struct Endpoint {
   std::string host;
@@ -53,20 +40,20 @@ struct Endpoint {
 };
 
 // `get` is getsockname or getpeername.
-Endpoint EndpointOf(const Socket& socket, decltype(getsockname) get) {
+Endpoint EndpointOf(const UniqueFd& socket, decltype(getsockname) get) {
   sockaddr_storage storage{};
   auto* const address = reinterpret_cast<sockaddr*>(&storage);
   socklen_t size = sizeof storage;
   char host[NI_MAXHOST] = "";
   char port[NI_MAXSERV] = "";
-  if (get(socket.fd(), address, &size) == 0) {
+  if (get(socket.get(), address, &size) == 0) {
     getnameinfo(address, size, host, sizeof host, port, sizeof port,
                 NI_NUMERICHOST | NI_NUMERICSERV);
   }
   return {host, port};
 }
 
-absl::StatusOr<Socket> Listen(const std::string& address) {
+absl::StatusOr<UniqueFd> Listen(const std::string& address) {
   const size_t colon = address.rfind(':');
   uint32_t port = 0;
   if (colon == std::string::npos || colon == 0 ||
@@ -81,11 +68,11 @@ absl::StatusOr<Socket> Listen(const std::string& address) {
   const std::unique_ptr<addrinfo, void (*)(addrinfo*)> all(found, freeaddrinfo);
   std::string cause = gai_strerror(error);
   for (; found != nullptr; found = found->ai_next) {
-    Socket listener(socket(found->ai_family,
-                           SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-    listener.Set(SOL_SOCKET, SO_REUSEADDR, 1);
-    if (bind(listener.fd(), found->ai_addr, found->ai_addrlen) == 0 &&
-        listen(listener.fd(), SOMAXCONN) == 0) {
+    UniqueFd listener(socket(found->ai_family,
+                             SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+    Set(listener, SOL_SOCKET, SO_REUSEADDR, 1);
+    if (bind(listener.get(), found->ai_addr, found->ai_addrlen) == 0 &&
+        listen(listener.get(), SOMAXCONN) == 0) {
       return listener;
     }
     cause = std::generic_category().message(errno);
@@ -101,7 +88,7 @@ HttpConnection::Deadline After(absl::Duration wait) {
 
 class Server final : public HttpServer {
  public:
-  Server(HttpOptions options, std::vector<HttpRoute> routes, Socket listener,
+  Server(HttpOptions options, std::vector<HttpRoute> routes, UniqueFd listener,
          openssl::Context tls)
       : options_(std::move(options)),
         routes_(std::move(routes)),
@@ -117,10 +104,10 @@ class Server final : public HttpServer {
 
  private:
   struct Client {
-    Client(Socket accepted, std::string peer)
+    Client(UniqueFd accepted, std::string peer)
         : socket(std::move(accepted)), host(std::move(peer)) {}
 
-    Socket socket;
+    UniqueFd socket;
     std::string host;
     std::atomic<bool> done = false;
     std::jthread thread;
@@ -134,22 +121,22 @@ class Server final : public HttpServer {
     pthread_sigmask(SIG_BLOCK, &pipe, nullptr);
     std::list<Client> clients;
     while (!stop.stop_requested()) {
-      pollfd wanted{.fd = listener_.fd(), .events = POLLIN};
+      pollfd wanted{.fd = listener_.get(), .events = POLLIN};
       poll(&wanted, 1, kSweepInterval.count());
       clients.remove_if([](const Client& one) { return one.done.load(); });
-      Socket socket(accept4(listener_.fd(), nullptr, nullptr,
-                            SOCK_NONBLOCK | SOCK_CLOEXEC));
-      if (socket.fd() >= 0) {
+      UniqueFd socket(accept4(listener_.get(), nullptr, nullptr,
+                              SOCK_NONBLOCK | SOCK_CLOEXEC));
+      if (socket.valid()) {
         Admit(std::move(socket), clients);
       } else if (errno != EAGAIN && errno != ECONNABORTED) {
         std::this_thread::sleep_for(kSweepInterval);  // Out of descriptors.
       }
     }
     for (const Client& client : clients)
-      shutdown(client.socket.fd(), SHUT_RDWR);
+      shutdown(client.socket.get(), SHUT_RDWR);
   }
 
-  void Admit(Socket socket, std::list<Client>& clients) {
+  void Admit(UniqueFd socket, std::list<Client>& clients) {
     std::string host = EndpointOf(socket, getpeername).host;
     if (clients.size() >= options_.max_connections) {
       return TurnAway(socket, options_.max_connections, "");
@@ -159,12 +146,12 @@ class Server final : public HttpServer {
       return TurnAway(socket, options_.max_connections_of_one_address,
                       " from one address");
     }
-    socket.Set(IPPROTO_TCP, TCP_NODELAY, 1);
+    Set(socket, IPPROTO_TCP, TCP_NODELAY, 1);
     // A watcher whose machine has gone is noticed within a minute.
-    socket.Set(SOL_SOCKET, SO_KEEPALIVE, 1);
-    socket.Set(IPPROTO_TCP, TCP_KEEPIDLE, 30);
-    socket.Set(IPPROTO_TCP, TCP_KEEPINTVL, 10);
-    socket.Set(IPPROTO_TCP, TCP_USER_TIMEOUT, 50'000);
+    Set(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
+    Set(socket, IPPROTO_TCP, TCP_KEEPIDLE, 30);
+    Set(socket, IPPROTO_TCP, TCP_KEEPINTVL, 10);
+    Set(socket, IPPROTO_TCP, TCP_USER_TIMEOUT, 50'000);
     Client& client = clients.emplace_back(std::move(socket), std::move(host));
     try {
       client.thread = std::jthread([this, &client] {
@@ -177,22 +164,22 @@ class Server final : public HttpServer {
   }
 
   // It must not wait, so it cannot shake hands to say why.
-  void TurnAway(const Socket& socket, size_t limit, const char* whose) const {
+  void TurnAway(const UniqueFd& socket, size_t limit, const char* whose) const {
     if (tls_ != nullptr) return;
     Exchange({}, {},
              [&](absl::string_view bytes) {
-               return send(socket.fd(), bytes.data(), bytes.size(), 0) > 0;
+               return send(socket.get(), bytes.data(), bytes.size(), 0) > 0;
              })
         .Fail(absl::ResourceExhaustedError(absl::StrCat("the limit of ", limit,
                                                         " HTTP connections",
                                                         whose, " is reached")));
   }
 
-  void Converse(const Socket& socket) const {
-    HttpConnection connection(socket.fd(), tls_.get());
+  void Converse(const UniqueFd& socket) const {
+    HttpConnection connection(socket.get(), tls_.get());
     const Exchange::Send send = [&](absl::string_view bytes) {
       if (connection.Write(After(options_.answer_time), bytes)) return true;
-      shutdown(socket.fd(), SHUT_RDWR);  // Nothing may follow half an answer.
+      shutdown(socket.get(), SHUT_RDWR);  // Nothing may follow half an answer.
       return false;
     };
     std::string unparsed;
@@ -253,7 +240,7 @@ class Server final : public HttpServer {
 
   const HttpOptions options_;
   const std::vector<HttpRoute> routes_;
-  const Socket listener_;
+  const UniqueFd listener_;
   const openssl::Context tls_;
   const std::string url_;
   std::jthread acceptor_;
@@ -263,7 +250,7 @@ class Server final : public HttpServer {
 
 absl::StatusOr<std::unique_ptr<HttpServer>> HttpServer::Start(
     HttpOptions options, std::vector<HttpRoute> routes) {
-  ASSIGN_OR_RETURN(Socket listener, Listen(options.address));
+  ASSIGN_OR_RETURN(UniqueFd listener, Listen(options.address));
   openssl::Context tls;
   if (options.tls != nullptr) {
     tls.reset(SSL_CTX_new(TLS_server_method()));

@@ -11,6 +11,7 @@
 #include "aggregator/query/budget.h"
 #include "aggregator/query/tenure.h"
 #include "common/catalog/trace_scopes.h"
+#include "common/cm_scopes.h"
 
 namespace rdmascope {
 namespace {
@@ -21,9 +22,10 @@ Window WindowOf(TimeRange time) { return {time.first - 1, time.last}; }
 // and the scopes of later agents, may describe anyone.
 bool CountsPort(const Track& track) {
   static constexpr absl::string_view kScopes[] = {
-      scope::kPort,    scope::kDevice, scope::kCounters,  scope::kCountersExt,
-      scope::kEthtool, scope::kStatus, scope::kEvents,    "cm_tx_msgs",
-      "cm_tx_retries", "cm_rx_msgs",   "cm_rx_duplicates"};
+      scope::kPort,        scope::kDevice,        scope::kCounters,
+      scope::kCountersExt, scope::kEthtool,       scope::kStatus,
+      scope::kEvents,      scope::kCmTxMsgs,      scope::kCmTxRetries,
+      scope::kCmRxMsgs,    scope::kCmRxDuplicates};
   return !track.device->id().empty() &&
          std::ranges::count(kScopes, track.layout->scope()) > 0;
 }

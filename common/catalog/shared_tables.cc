@@ -1,6 +1,7 @@
 // Counters whose names mean the same whatever the RDMA driver.
 
 #include "common/catalog/tables.h"
+#include "common/cm_scopes.h"
 #include "common/protocol.h"
 
 namespace rdmascope::catalog {
@@ -197,10 +198,10 @@ constexpr Table kTables[] = {
     {"", scope::kCounters, kPma8Bits, kPma, 8, kSticks},
     {"", scope::kCounters, kPma4Bits, kPma, 4, kSticks},
     {"", scope::kCountersExt, kPmaWide, kPmaExtended},
-    {"", "cm_tx_msgs", kCmSent},
-    {"", "cm_rx_msgs", kCmReceived},
-    {"", "cm_tx_retries", kCmRetries},
-    {"", "cm_rx_duplicates", kCmDuplicates},
+    {"", scope::kCmTxMsgs, kCmSent},
+    {"", scope::kCmRxMsgs, kCmReceived},
+    {"", scope::kCmTxRetries, kCmRetries},
+    {"", scope::kCmRxDuplicates, kCmDuplicates},
     {"", scope::kEthtool, kEthtool, kInterface},
     {"", scope::kEthtool, kEthtoolTotals, kInterfaceTotal},
     {"", scope::kEthtool, kEthtoolLevels, kInterface, 64, kLevel},

@@ -8,7 +8,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
-#include "agent/sources/os/unique_fd.h"
+#include "common/unique_fd.h"
 
 namespace rdmascope {
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "agent/sources/os/unique_fd.h"
+#include "common/unique_fd.h"
 
 namespace rdmascope {
 

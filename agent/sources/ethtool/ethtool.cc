@@ -9,8 +9,8 @@
 #include <cerrno>
 #include <cstring>
 
-#include "agent/sources/os/unique_fd.h"
 #include "common/status_macros.h"
+#include "common/unique_fd.h"
 
 namespace rdmascope {
 namespace {

@@ -10,6 +10,7 @@
 #include "agent/sources/os/files.h"
 #include "agent/sources/reading_builder.h"
 #include "agent/sources/sysfs/attribute.h"
+#include "common/cm_scopes.h"
 #include "common/protocol.h"
 #include "common/text.h"
 
@@ -26,10 +27,10 @@ constexpr PortDirectory kPortDirectories[] = {
     {"hw_counters", scope::kPort, true},
     {"counters", scope::kCounters, true},
     {"counters_ext", scope::kCountersExt, true},
-    {"cm_tx_msgs", "cm_tx_msgs", false},
-    {"cm_tx_retries", "cm_tx_retries", false},
-    {"cm_rx_msgs", "cm_rx_msgs", false},
-    {"cm_rx_duplicates", "cm_rx_duplicates", false},
+    {scope::kCmTxMsgs, scope::kCmTxMsgs, false},
+    {scope::kCmTxRetries, scope::kCmTxRetries, false},
+    {scope::kCmRxMsgs, scope::kCmRxMsgs, false},
+    {scope::kCmRxDuplicates, scope::kCmRxDuplicates, false},
 };
 
 constexpr char kForeignSysfsHint[] =

@@ -16,7 +16,7 @@
 #include <filesystem>
 #include <string>
 
-#include "agent/sources/os/unique_fd.h"
+#include "common/unique_fd.h"
 #include "tests/e2e/faults/generated.h"
 #include "tests/e2e/faults/sync_journal.h"
 

@@ -9,7 +9,7 @@
 #include <mutex>
 #include <optional>
 
-#include "agent/sources/os/unique_fd.h"
+#include "common/unique_fd.h"
 
 namespace rdmascope {
 namespace {

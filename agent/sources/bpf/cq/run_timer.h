@@ -5,7 +5,7 @@
 
 #include "absl/time/time.h"
 #include "agent/sources/bpf/summary/summary.h"
-#include "agent/sources/os/unique_fd.h"
+#include "common/unique_fd.h"
 
 namespace rdmascope {
 

@@ -1,5 +1,5 @@
-#ifndef RDMASCOPE_AGENT_SOURCES_OS_UNIQUE_FD_H_
-#define RDMASCOPE_AGENT_SOURCES_OS_UNIQUE_FD_H_
+#ifndef RDMASCOPE_COMMON_UNIQUE_FD_H_
+#define RDMASCOPE_COMMON_UNIQUE_FD_H_
 
 #include <unistd.h>
 
@@ -30,4 +30,4 @@ class UniqueFd {
 
 }  // namespace rdmascope
 
-#endif  // RDMASCOPE_AGENT_SOURCES_OS_UNIQUE_FD_H_
+#endif  // RDMASCOPE_COMMON_UNIQUE_FD_H_
