@@ -160,7 +160,6 @@ absl::StatusOr<std::unique_ptr<HttpServer>> StartHttp(const Store& store,
                                                       const Access& access) {
   const std::string address = absl::GetFlag(FLAGS_http_listen);
   if (address.empty()) return nullptr;
-  RETURN_IF_ERROR(CheckListen("--http_listen", address, TlsOptionsFromFlags()));
   auto server = HttpServer::Start(
       {.address = address,
        .tls = access.tls(),
@@ -187,6 +186,10 @@ absl::Status Serve(Config config) {
   const TlsOptions tls_options = TlsOptionsFromFlags();
   RETURN_IF_ERROR(CheckListen("--grpc_listen", absl::GetFlag(FLAGS_grpc_listen),
                               tls_options));
+  if (const std::string http = absl::GetFlag(FLAGS_http_listen);
+      !http.empty()) {
+    RETURN_IF_ERROR(CheckListen("--http_listen", http, tls_options));
+  }
   ASSIGN_OR_RETURN(const auto tls,
                    TlsFiles::Open(tls_options, TlsFiles::kServer));
   ASSIGN_OR_RETURN(const auto store,

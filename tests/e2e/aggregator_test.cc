@@ -1,12 +1,17 @@
 // The real aggregator, as an agent's stream and an operator's shell meet it.
 
+#include <netinet/in.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 
 #include <filesystem>
 #include <list>
 
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
+#include "common/unique_fd.h"
 #include "google/protobuf/empty.pb.h"
 #include "grpcpp/create_channel.h"
 #include "rdmascope/v1/ingest.grpc.pb.h"
@@ -70,6 +75,16 @@ class Stream {
       grpc::ClientReaderWriter<v1::ReportRequest, v1::ReportResponse>>
       stream_;
 };
+
+bool HealthBecomes(const RunningAggregator& aggregator,
+                   const std::string& status) {
+  return Eventually([&] {
+    Subprocess grpcurl({"grpcurl", "-plaintext", aggregator.address(),
+                        "grpc.health.v1.Health/Check"});
+    grpcurl.Wait();
+    return absl::StrContains(grpcurl.out(), '"' + status + '"');
+  });
+}
 
 TEST(AggregatorTest, WhatWasAcknowledgedIsStatedOnConnectAfterAKill) {
   RunningAggregator aggregator;
@@ -153,15 +168,9 @@ TEST(AggregatorTest, StopsCleanlyWhileAnAgentIsConnected) {
 TEST(AggregatorTest, AFailedWriteStopsAcknowledgementsButNotQueries) {
   REQUIRE_OR_SKIP(IsOnPath("grpcurl"), "grpcurl");
   RunningAggregator aggregator;
-  const auto health = [&] {
-    Subprocess grpcurl({"grpcurl", "-plaintext", aggregator.address(),
-                        "grpc.health.v1.Health/Check"});
-    grpcurl.Wait();
-    return grpcurl.out();
-  };
   Stream stream(aggregator);
   ASSERT_THAT(stream.Send(Schema("a") + Batch(1)), HasSubstr("stored"));
-  EXPECT_THAT(health(), HasSubstr("\"SERVING\""));
+  EXPECT_TRUE(HealthBecomes(aggregator, "SERVING"));
 
   // No file of its can grow past 4 kB, as on a disk that has filled.
   const rlimit limit{4096, 4096};
@@ -171,13 +180,60 @@ TEST(AggregatorTest, AFailedWriteStopsAcknowledgementsButNotQueries) {
   for (int i = 2; i < 500; ++i) batches += Batch(i);
   ASSERT_THAT(stream.Send(batches),
               HasSubstr("UNAVAILABLE: the aggregator cannot store"));
-  EXPECT_TRUE(Eventually(
-      [&] { return health().find("NOT_SERVING") != std::string::npos; }));
+  EXPECT_TRUE(HealthBecomes(aggregator, "NOT_SERVING"));
   EXPECT_THAT(aggregator.process().err(), HasSubstr("cannot store"));
   const auto hosts = Must(aggregator.ListHosts(""));
   EXPECT_EQ(hosts.hosts_size(), 1);
   EXPECT_THAT(hosts.coverage().warnings(),
               testing::ElementsAre(HasSubstr("cannot store")));
+}
+
+TEST(AggregatorTest, IsUnhealthyWhileSpaceIsLowAndThenResumes) {
+  REQUIRE_OR_SKIP(IsOnPath("grpcurl"), "grpcurl");
+  const TempDir dir;
+  const std::string free_mib = dir.Write("free", std::string(1000, '.'));
+  setenv("FREE_SPACE_FILE", free_mib.c_str(), 1);
+  setenv("LD_PRELOAD", FREE_SPACE_SHIM, 1);
+  absl::Cleanup unload = [] { unsetenv("LD_PRELOAD"); };
+  RunningAggregator aggregator;
+  std::move(unload).Invoke();
+  const auto report = [&](int sequence) {
+    return Stream(aggregator).Send(Schema("a") + Batch(sequence));
+  };
+  ASSERT_THAT(report(1), HasSubstr("first: 1 last: 1"));
+
+  std::filesystem::resize_file(free_mib, 511);
+  EXPECT_TRUE(HealthBecomes(aggregator, "NOT_SERVING"));
+  // Stopping and starting are an eighth apart.
+  std::filesystem::resize_file(free_mib, 575);
+  EXPECT_THAT(report(2), HasSubstr("less than --min_free_space"));
+
+  std::filesystem::resize_file(free_mib, 576);
+  EXPECT_TRUE(HealthBecomes(aggregator, "SERVING"));
+  EXPECT_THAT(aggregator.process().err(), HasSubstr("storing again"));
+  EXPECT_THAT(report(2), HasSubstr("first: 1 last: 2"));
+}
+
+TEST(AggregatorTest, RunsWithoutHttpIfItsUsualPortIsTakenButNotIfAnotherIs) {
+  const UniqueFd usual(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  const sockaddr_in address{.sin_family = AF_INET,
+                            .sin_port = htons(7411),
+                            .sin_addr = {htonl(INADDR_LOOPBACK)}};
+  const int on = 1;
+  setsockopt(usual.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
+  REQUIRE_OR_SKIP(bind(usual.get(), reinterpret_cast<const sockaddr*>(&address),
+                       sizeof address) == 0 &&
+                      listen(usual.get(), 1) == 0,
+                  "port 7411 to itself");
+  RunningAggregator aggregator({"--http_listen=127.0.0.1:7411"});
+  EXPECT_THAT(aggregator.process().err(), HasSubstr("no HTTP until"));
+  EXPECT_THAT(Stream(aggregator).Send(Schema("a") + Batch(1)),
+              HasSubstr("stored"));
+
+  EXPECT_THAT(
+      [&] { RunningAggregator({"--http_listen=" + aggregator.address()}); },
+      testing::ThrowsMessage<std::runtime_error>(
+          HasSubstr("--http_listen: cannot listen")));
 }
 
 TEST(AggregatorTest, ABadFlagIsNamed) {

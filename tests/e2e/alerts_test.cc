@@ -104,7 +104,7 @@ class AlertsTest : public testing::Test {
 
   void Set(const std::string& file, const std::string& value) {
     const std::filesystem::path path =
-        dir_.Path("sys/class/infiniband/nic0/ports/1/" + file);
+        dir_.Path("sys/class/infiniband/" + device_ + "/ports/1/" + file);
     std::filesystem::create_directories(path.parent_path());
     std::filesystem::rename(dir_.Write("next", value + "\n"), path);
   }
@@ -174,6 +174,7 @@ class AlertsTest : public testing::Test {
     })) << aggregator_->process().err();
   }
 
+  std::string device_ = "nic0";
   TempDir dir_;
   TestReceiver receiver_;
   std::optional<RunningAggregator> aggregator_;
@@ -269,6 +270,32 @@ TEST_F(AlertsTest, AWebhookThatIsDownAcrossACrashStillGetsItsAlertOnce) {
   kill(aggregator_->process().pid(), SIGTERM);
   ASSERT_TRUE(Eventually([&] { return !aggregator_->process().Running(); }));
   EXPECT_EQ(aggregator_->process().Wait(), 0);
+}
+
+TEST_F(AlertsTest, NamesThatAreNotTextReachAlertsAndLogsEscaped) {
+  const std::string odd = "\xff\"'\x1b[2J\nforged";
+  const std::string clean = R"(\xff"'\x1b[2J\x0aforged)";
+  device_ = "nic" + odd;
+  Start({WriteConfig(Webhook())});
+  Call<v1::CreateSilenceResponse>("CreateSilence", R"({
+      "matchers": [{"name": "host", "value": "other"}], "duration": "60s",
+      "comment": "\u001b[2J\nforged", "author": "\nforged"})");
+  SetPortUp(false);
+  ASSERT_TRUE(Eventually([&] {
+    return !receiver_.posts().empty() &&
+           absl::StrContains(aggregator_->process().err(), " opened: ");
+  }));
+  const auto sent = ParseJson<v1::Notification>(receiver_.posts()[0].body);
+  EXPECT_THAT(sent.incident().tenants(), ElementsAre(kTenant));
+  EXPECT_THAT(sent.incident().summary(), HasSubstr("nic" + clean));
+  EXPECT_THAT(aggregator_->process().err(), HasSubstr("nic" + clean));
+
+  std::filesystem::remove_all(dir_.Path("sys/class/infiniband/" + device_));
+  AwaitJudged();
+  for (const char* raw : {"\xff", "\x1b", "\nforged"}) {
+    EXPECT_THAT(agent_->err() + aggregator_->process().err(),
+                testing::Not(HasSubstr(raw)));
+  }
 }
 
 TEST_F(AlertsTest, ABadReloadKeepsTheOldRulesAndAGoodOneTheQueue) {

@@ -1,5 +1,5 @@
 // Runs every grpcurl command in the README and docs/, as written, with the real
-// grpcurl and nothing but reflection.
+// grpcurl and nothing but reflection, and every curl command on the HTTP API.
 
 #include <filesystem>
 
@@ -10,6 +10,7 @@
 #include "google/protobuf/util/json_util.h"
 #include "tests/support/assertions.h"
 #include "tests/support/environment.h"
+#include "tests/support/http_url.h"
 #include "tests/support/running_aggregator.h"
 
 namespace rdmascope {
@@ -20,7 +21,11 @@ std::vector<std::string> Examples(const std::string& page) {
       absl::StrReplaceAll(FileContent(page), {{"\\\n", ""}});
   std::vector<std::string> commands;
   for (const absl::string_view line : absl::StrSplit(text, '\n')) {
-    if (absl::StartsWith(line, "grpcurl ")) commands.emplace_back(line);
+    if (absl::StartsWith(line, "grpcurl ") ||
+        (absl::StartsWith(line, "curl ") &&
+         absl::StrContains(line, ":7411/api/v1/"))) {
+      commands.emplace_back(line);
+    }
   }
   return commands;
 }
@@ -33,8 +38,9 @@ bool FoundSomething(const google::protobuf::Struct& answer) {
              [](const auto& field) { return field.second.has_list_value(); });
 }
 
-TEST(ExamplesTest, EveryGrpcurlCommandInTheDocsFindsSomething) {
+TEST(ExamplesTest, EveryQueryInTheDocsFindsSomething) {
   REQUIRE_OR_SKIP(IsOnPath("grpcurl"), "grpcurl");
+  REQUIRE_OR_SKIP(IsOnPath("curl"), "curl");
   std::vector<std::string> commands = Examples(SourcePath("README.md"));
   ASSERT_GE(commands.size(), 4);
   for (const auto& page :
@@ -42,6 +48,7 @@ TEST(ExamplesTest, EveryGrpcurlCommandInTheDocsFindsSomething) {
     for (const std::string& command : Examples(page.path()))
       commands.push_back(command);
   }
+  ASSERT_THAT(commands, testing::Contains(testing::StartsWith("curl ")));
 
   const TempDir backups;
   RunningAggregator aggregator({"--backup_dir=" + backups.path()});
@@ -58,18 +65,21 @@ TEST(ExamplesTest, EveryGrpcurlCommandInTheDocsFindsSomething) {
 
   for (const std::string& command : commands) {
     SCOPED_TRACE(command);
-    ASSERT_THAT(command, testing::HasSubstr(" 127.0.0.1:7410 "));
-    Subprocess grpcurl(
-        {"sh", "-c",
-         absl::StrReplaceAll(command,
-                             {{"127.0.0.1:7410", aggregator.address()}})});
-    EXPECT_EQ(grpcurl.Wait(), 0) << grpcurl.err();
+    std::string ours = command;
+    ASSERT_EQ(absl::StrReplaceAll(
+                  {{" 127.0.0.1:7410 ", " " + aggregator.address() + " "},
+                   {"http://127.0.0.1:7411", HttpUrlOf(aggregator)}},
+                  &ours),
+              1);
+    Subprocess client({"env", "no_proxy=*", "sh", "-c", ours});
+    EXPECT_EQ(client.Wait(), 0) << client.err();
     google::protobuf::Struct answer;
     ASSERT_TRUE(
-        google::protobuf::util::JsonStringToMessage(grpcurl.out(), &answer)
+        google::protobuf::util::JsonStringToMessage(client.out(), &answer)
             .ok());
     EXPECT_FALSE(answer.fields().empty());
-    EXPECT_TRUE(FoundSomething(answer)) << grpcurl.out();
+    EXPECT_FALSE(answer.fields().contains("error")) << client.out();
+    EXPECT_TRUE(FoundSomething(answer)) << client.out();
   }
 }
 

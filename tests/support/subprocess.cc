@@ -7,6 +7,9 @@
 
 #include <system_error>
 
+#include "absl/strings/match.h"
+#include "gtest/gtest.h"
+
 namespace rdmascope {
 
 Subprocess::Subprocess(const std::vector<std::string>& argv) {
@@ -49,6 +52,12 @@ void Subprocess::Reap(int options) {
   int status = 0;
   if (exit_code_ || waitpid(pid_, &status, options) != pid_) return;
   exit_code_ = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+  // Most tests would not notice that a program which they kill had died before.
+  const std::string log = err();
+  if (absl::StrContains(log, "Sanitizer: ") ||
+      absl::StrContains(log, ": runtime error: ")) {
+    ADD_FAILURE() << "a sanitizer stopped a program:\n" << log;
+  }
 }
 
 }  // namespace rdmascope

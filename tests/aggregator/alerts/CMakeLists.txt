@@ -1,3 +1,3 @@
 rdmascope_test(alerts_test
-  SOURCES hooks_test.cc incident_log_test.cc incident_queries_test.cc
+  SOURCES hooks_test.cc incident_log_test.cc incident_queries_test.cc silences_test.cc
   DEPS server test_http)

@@ -2,22 +2,16 @@
 
 #include <sys/resource.h>
 
-#include <atomic>
 #include <csignal>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "aggregator/alerts/notifier.h"
 #include "aggregator/alerts/test_alert.h"
 #include "aggregator/incidents/incident.h"
 #include "aggregator/server/config.h"
 #include "google/protobuf/struct.pb.h"
-#include "tests/aggregator/alerts/test_incidents.h"
-#include "tests/support/environment.h"
-#include "tests/support/http.h"
-#include "tests/support/temp_dir.h"
-#include "tests/support/webhooks.h"
+#include "tests/aggregator/alerts/hooks_fixture.h"
 
 namespace rdmascope {
 namespace {
@@ -26,93 +20,9 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 using testing::Not;
-using Texts = std::vector<std::string>;
 
-constexpr auto kInvalid = absl::StatusCode::kInvalidArgument;
-constexpr char kCritical[] = "severity: SEVERITY_CRITICAL";
 constexpr char kHostile[] =
     "a\"b\\\n\x01{{ .Labels }}<script>&%s$(x)\xE2\x80\xA8";
-
-Texts Kinds() { return {"port_down", "cnp_storm"}; }
-
-class HooksTest : public testing::Test {
- protected:
-  HooksTest() { Restart(); }
-
-  void Restart() {
-    notifier_.reset();
-    log_.reset();
-    log_ = Must(IncidentLog::Open(dir_.path()));
-    notifier_ = Must(Notifier::Open(
-        dir_.path(), *log_, [this] { return now(); },
-        [this] { return healthy_.load(); }));
-    Configure(config_);
-  }
-
-  absl::StatusOr<std::vector<Destination>> Parse(const std::string& yaml,
-                                                 const std::string& flag = "") {
-    return ParseHooks(Must(Setting::Parse(yaml, "f.yaml")), dir_.path(),
-                      Kinds(), flag);
-  }
-
-  void Configure(const std::string& hooks) {
-    config_ = hooks;
-    notifier_->Configure(Must(Parse("cell: " + cell_ + "\nhooks:\n" + hooks)));
-    ASSERT_OK(notifier_->Update());
-  }
-
-  static std::string Webhook(const std::string& name, const TestReceiver& to,
-                             const std::string& more = "") {
-    return absl::StrCat("- {name: ", name, ", type: webhook, url: '", to.url(),
-                        "/", name, "', secret: s3cret, ", more, "}\n");
-  }
-
-  void Record(std::vector<v1::Incident> incidents) {
-    ASSERT_OK(log_->Record(std::move(incidents)));
-    ASSERT_OK(notifier_->Update());
-  }
-
-  absl::StatusOr<v1::CreateSilenceResponse> Silence(const std::string& fields) {
-    return notifier_->silences().Create(
-        ParseProto<v1::CreateSilenceRequest>(fields), Kinds(), now());
-  }
-  v1::CreateSilenceResponse SilenceForAMinute(const std::string& fields) {
-    return Must(
-        Silence(fields + " duration {seconds: 60} comment: 'c' author: 'a'"));
-  }
-
-  v1::HookStatus StatusOf(const std::string& name) {
-    for (const v1::HookStatus& status : notifier_->HookStatuses()) {
-      if (status.name() == name) return status;
-    }
-    return {};
-  }
-
-  // Each is like "OPENED a". Waits until the hook has none pending.
-  Texts Accepted(const std::string& name) {
-    EXPECT_TRUE(Eventually([&] { return StatusOf(name).pending() == 0; }));
-    Texts told;
-    for (const Post& post : receiver_.posts()) {
-      if (post.path != "/" + name || post.answer != 200) continue;
-      const auto sent = ParseJson<v1::Notification>(post.body);
-      told.push_back(
-          absl::StrCat(v1::NotificationEvent_Name(sent.event()).substr(19), " ",
-                       sent.incident().id()));
-    }
-    return told;
-  }
-
-  absl::Time now() const { return absl::FromUnixSeconds(seconds_); }
-
-  TempDir dir_;
-  TestReceiver receiver_;
-  std::atomic<int64_t> seconds_ = 1'000'000;
-  std::atomic<bool> healthy_ = true;
-  std::string cell_ = "east";
-  std::string config_;
-  std::unique_ptr<IncidentLog> log_;
-  std::unique_ptr<Notifier> notifier_;
-};
 
 TEST_F(HooksTest, EachHookHearsOnceOfWhatItsRouteTakes) {
   Configure(Webhook("usual", receiver_) +
@@ -471,117 +381,6 @@ TEST_F(HooksTest, AMistakeNamesItsLineAndNoSecret) {
       Parse("", "http://127.0.0.1:2,http://127.0.0.1:2").status().message(),
       "--alertmanager: \"alertmanager at http://127.0.0.1:2\" is given "
       "twice");
-}
-
-TEST_F(HooksTest, ASilenceHoldsAnIncidentBackUntilItEndsOrSpreads) {
-  Configure(Webhook("w", receiver_));
-  Record({Opened("told", "hosts: 'n1'")});
-  EXPECT_THAT(
-      SilenceForAMinute("matchers {name: 'host' value: 'n1'}").incident_ids(),
-      ElementsAre("told"));
-  Record({Opened("outlasts", "hosts: 'n1'"), Opened("brief", "hosts: 'n1'"),
-          Opened("spreads", "hosts: 'n1'"),
-          Opened("told", absl::StrCat("hosts: 'n1' ", kCritical))});
-  Accepted("w");
-  Restart();
-  Record({Cleared(Opened("brief")), Cleared(Opened("told")),
-          Opened("spreads", "hosts: ['n1', 'n2']")});
-  EXPECT_THAT(Accepted("w"),
-              ElementsAre("OPENED told", "CLEARED told", "OPENED spreads"));
-  seconds_ += 60;
-  Record({});
-  EXPECT_THAT(Accepted("w"), ElementsAre("OPENED told", "CLEARED told",
-                                         "OPENED spreads", "OPENED outlasts"));
-}
-
-TEST_F(HooksTest, AMatcherMustMeetEveryValue) {
-  Record({Opened("a", R"(hosts: ['n1', 'n2'] source_tenants: 'x' tenants: 'y'
-                         shared_labels {key: 'rack' value: 'r1'})")});
-  const auto meets = [&](const std::string& name, const std::string& value,
-                         const char* more = "") {
-    return SilenceForAMinute(absl::StrCat("matchers {name: '", name,
-                                          "' value: '", value, "' ", more, "}"))
-               .incident_ids_size() == 1;
-  };
-  constexpr char kRegex[] = "regex: true";
-  EXPECT_TRUE(meets("kind", "port_down"));
-  EXPECT_TRUE(meets("severity", "warning"));
-  EXPECT_TRUE(meets("scope", "host/(a|n1|n2)", kRegex));
-  EXPECT_FALSE(meets("scope", "host/a"));
-  EXPECT_TRUE(meets("host", "n[12]", kRegex));
-  EXPECT_TRUE(meets("tenant", "x|y", kRegex));
-  EXPECT_TRUE(meets("source_tenant", "x"));
-  EXPECT_TRUE(meets("label:rack", "r1"));
-  EXPECT_FALSE(
-      meets("kind", "port_down", "} matchers {name: 'scope' value: 'b'"));
-  EXPECT_FALSE(meets("host", "n1"));
-  EXPECT_FALSE(meets("host", "n[12]"));
-  EXPECT_FALSE(meets("host", "n", kRegex));
-  EXPECT_FALSE(meets("tenant", "x"));
-  EXPECT_FALSE(meets("job", ".*", kRegex));
-  EXPECT_FALSE(meets("label:zone", ".*", kRegex));
-}
-
-TEST_F(HooksTest, ARepeatedSilenceMustAskForTheSameTime) {
-  Record({Opened("a", "hosts: 'a'")});
-  const std::string silence =
-      "matchers {name: 'scope' value: 'host/a'} comment: 'c' author: 'a' "
-      "request_id: 'r' ";
-  const std::string minute = silence + "duration {seconds: 60}";
-  EXPECT_THAT(Must(Silence(minute)).incident_ids(), ElementsAre("a"));
-  for (const char* time :
-       {"duration {seconds: 61}", "end_time {seconds: 1000061}"}) {
-    EXPECT_THAT(Silence(silence + time).status(),
-                IsError(absl::StatusCode::kAlreadyExists, "a different"));
-  }
-  seconds_ += 60;
-  EXPECT_THAT(Must(Silence(minute)).incident_ids(), IsEmpty());
-}
-
-TEST_F(HooksTest, SilencesAreCheckedRepeatedListedAndExpired) {
-  const std::string good =
-      "matchers {name: 'kind' value: 'port_down'} duration {seconds: 60} "
-      "start_time {seconds: 1000010} comment: 'c' author: 'a' request_id: 'r'";
-  const std::string mistakes[][3] = {
-      {"matchers {name: 'kind' value: 'port_down'}", "", "matchers: give"},
-      {"'kind'", "'kinds'", "matchers[0].name: unknown name \"kinds\" (did"},
-      {"port_down", "port_dwn", "matchers[0].value: unknown kind"},
-      {"'port_down'", "'(' regex: true", "is not an RE2 pattern"},
-      {"duration {seconds: 60}", "", "every silence must end"},
-      {"duration", "end_time", "end_time: the silence must end after"},
-      {"60", "40000000", "within a year"},
-      {"'c'", "' '", "comment: is required"},
-      {"'a'", "''", "author: is required"},
-      {"'r'", "'r r'", "request_id: may have"}};
-  for (const auto& [from, to, message] : mistakes) {
-    EXPECT_THAT(Silence(absl::StrReplaceAll(good, {{from, to}})).status(),
-                IsError(kInvalid, message));
-  }
-
-  EXPECT_EQ(Must(Silence(good)).silence().state(), v1::SILENCE_STATE_PENDING);
-  EXPECT_THAT(notifier_->silences().Covering(Opened("a"), now()), IsEmpty());
-  seconds_ += 10;
-  Restart();
-  EXPECT_EQ(Must(Silence(good)).silence().end_time().seconds(), 1'000'070);
-  EXPECT_THAT(notifier_->silences().Covering(Opened("a"), now()),
-              ElementsAre("r"));
-  EXPECT_THAT(
-      Silence(absl::StrReplaceAll(good, {{"port_down", "cnp_storm"}})).status(),
-      IsError(absl::StatusCode::kAlreadyExists, "a different silence"));
-
-  const auto expire = [&] {
-    return notifier_->silences()
-        .Expire(ParseProto<v1::ExpireSilenceRequest>("id: 'r'"), now())
-        .status();
-  };
-  ASSERT_OK(expire());
-  Restart();
-  const auto listed = Must(notifier_->silences().List({}, now()));
-  ASSERT_EQ(listed.silences_size(), 1);
-  EXPECT_EQ(listed.silences(0).state(), v1::SILENCE_STATE_EXPIRED);
-  seconds_ += 30 * 86400;
-  Restart();
-  EXPECT_THAT(expire(), IsError(absl::StatusCode::kNotFound, "no silence"));
 }
 
 }  // namespace

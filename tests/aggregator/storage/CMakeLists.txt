@@ -1,5 +1,6 @@
 rdmascope_test(storage_test
-  SOURCES durability_test.cc faulty_disk.cc ingest_test.cc recovery_test.cc
+  SOURCES durability_test.cc faulty_disk.cc ingest_flags_test.cc ingest_limits_test.cc
+    ingest_test.cc recovery_test.cc
   DEPS server test_fleet)
 rdmascope_test(ingest_service_test SOURCES ingest_service_test.cc DEPS rpc test_fleet)
 

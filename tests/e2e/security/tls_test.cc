@@ -2,6 +2,7 @@
 
 #include "absl/time/clock.h"
 #include "tests/e2e/security/secured_fleet.h"
+#include "tests/support/http_url.h"
 
 namespace rdmascope {
 namespace {
@@ -46,16 +47,17 @@ using TlsTest = SecuredFleet;
 
 TEST_F(TlsTest, PlaintextBeyondLoopbackIsRefusedBeforeAnySocket) {
   // Were the check to fail, the folder would still keep it from listening.
-  for (const std::string address : {"0.0.0.0:0", "[::]:0", "a.invalid:0"}) {
-    const Words command = {ProgramPath("rdmascope-aggregator"),
-                           "--data_dir=/dev/null/x",
-                           "--grpc_listen=" + address};
-    Subprocess refused(command);
-    EXPECT_EQ(refused.Wait(), 2);
-    EXPECT_THAT(refused.err(), ContainsRegex("--grpc_listen: .*--insecure"));
-    for (const Words& flags : {Words{"--insecure"}, server_.Flags()}) {
-      Subprocess allowed(command + flags);
-      EXPECT_TRUE(Logs(allowed, "--data_dir"));
+  for (const std::string flag : {"--grpc_listen", "--http_listen"}) {
+    for (const char* address : {"0.0.0.0:0", "[::]:0", "a.invalid:0"}) {
+      const Words command = {ProgramPath("rdmascope-aggregator"),
+                             "--data_dir=/dev/null/x", flag + "=" + address};
+      Subprocess refused(command);
+      EXPECT_EQ(refused.Wait(), 2);
+      EXPECT_THAT(refused.err(), ContainsRegex(flag + ": .*--insecure"));
+      for (const Words& flags : {Words{"--insecure"}, server_.Flags()}) {
+        Subprocess allowed(command + flags);
+        EXPECT_TRUE(Logs(allowed, "--data_dir"));
+      }
     }
   }
   // This is not a loopback address, yet could reach only our own aggregator.
@@ -191,6 +193,33 @@ TEST_F(TlsTest, BothSidesMoveToANewAuthorityWithoutARestart) {
       Ask(aggregator, As(next.Client("admin", "kim").files), "GetStatus"),
       AllOf(ContainsRegex("--tls_cert: the certificate .* expires at"),
             testing::Not(HasSubstr("not the key of"))));
+}
+
+TEST_F(TlsTest, HttpMovesToANewAuthorityWithoutARestart) {
+  REQUIRE_OR_SKIP(IsOnPath("curl"), "curl");
+  MountedSecret server(ca_.pem().chain, server_.pem);
+  RunningAggregator aggregator(server.Flags());
+  // Its exit code, and the answer.
+  const auto curl = [&](const TestCa& trusted, const TlsOptions& own) {
+    Subprocess client({"curl", "-s", "--noproxy", "*", "--cacert",
+                       trusted.ca_file(), "--cert", own.cert, "--key", own.key,
+                       HttpUrlOf(aggregator) + "/api/v1/GetStatus"});
+    const int code = client.Wait();
+    return absl::StrCat(code, " ", client.out());
+  };
+  const std::string admitted = R"("role":"reader")";
+  const std::string untrusted = "60 ";
+  TestCa next("Next");
+  const TlsOptions old_client = ca_.Client("reader", "r").files;
+  const TlsOptions new_client = next.Client("reader", "r").files;
+  EXPECT_THAT(curl(ca_, old_client), HasSubstr(admitted));
+  EXPECT_EQ(curl(next, new_client), untrusted);
+
+  server.Update(next.pem().chain, next.Server().pem);
+  EXPECT_TRUE(Eventually(
+      [&] { return absl::StrContains(curl(next, new_client), admitted); }));
+  EXPECT_EQ(curl(ca_, old_client), untrusted);
+  EXPECT_THAT(curl(next, old_client), HasSubstr("UNAUTHENTICATED"));
 }
 
 TEST_F(TlsTest, StreamsEndWhenTheirCertificatesExpire) {
