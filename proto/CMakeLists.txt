@@ -28,6 +28,7 @@ rdmascope_proto(proto_messages
   FILES rdmascope/v1/host rdmascope/v1/ingest rdmascope/v1/query
   DEPS protobuf::libprotobuf)
 rdmascope_proto(proto_trace FILES rdmascope/v1/trace DEPS proto_messages)
+rdmascope_proto(proto_host_map FILES rdmascope/v1/host_map DEPS proto_messages)
 rdmascope_proto(proto_incident FILES rdmascope/v1/incident DEPS proto_messages)
 rdmascope_proto(proto_alert FILES rdmascope/v1/alert DEPS proto_incident)
 rdmascope_proto(proto_enrolment FILES rdmascope/v1/enrolment DEPS protobuf::libprotobuf)
@@ -35,7 +36,7 @@ rdmascope_proto(proto_enrolment_service GRPC FILES rdmascope/v1/enrolment
   DEPS proto_enrolment gRPC::grpc++)
 rdmascope_proto(proto_admin FILES rdmascope/v1/admin DEPS protobuf::libprotobuf)
 rdmascope_proto(proto_fleet FILES rdmascope/v1/fleet
-  DEPS proto_admin proto_alert proto_enrolment proto_trace)
+  DEPS proto_admin proto_alert proto_enrolment proto_host_map proto_trace)
 rdmascope_proto(proto_ingest_service GRPC FILES rdmascope/v1/ingest
   DEPS proto_messages gRPC::grpc++)
 rdmascope_proto(proto_services GRPC FILES rdmascope/v1/fleet

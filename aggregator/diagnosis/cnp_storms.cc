@@ -27,13 +27,15 @@ struct StormSettings {
   Patience patience;
 };
 
-// One port's rate of something, by the end of each interval.
+// One port's rate of something in one interval.
 struct RateSpan {
   UnixMs start;
+  UnixMs end;
   double rate;  // NaN if unknown.
   const Track* track;
 };
-using PortRates = std::map<UnixMs, RateSpan>;
+// By their end, none twice.
+using PortRates = std::vector<RateSpan>;
 // By device id and port.
 using HostRates = std::map<std::pair<std::string, uint32_t>, PortRates>;
 
@@ -46,6 +48,7 @@ struct Storm {
 struct Suspect {
   v1::CnpStorm port;  // Its name and role.
   std::string cohort;
+  HostRates::key_type place;
   PortRates rates;
   // When its load was a new one.
   std::set<UnixMs> leaps;
@@ -68,6 +71,34 @@ absl::StatusOr<StormSettings> ParseSettings(
   return settings;
 }
 
+double RateOf(const Interval& interval, const Feed& feed) {
+  return interval.outcome == Interval::kKnown
+             ? interval.rate() * feed.counter.scale
+             : kNoValue;
+}
+
+// No interval of the chunk has a higher rate, if it never falls.
+double RateBound(const Chunk& chunk, const CounterInfo& counter) {
+  if (chunk.values.constant()) return 0;
+  return static_cast<double>(chunk.values.greatest_step()) * counter.scale *
+         1e6 / static_cast<double>(chunk.monotonic_us.least_step());
+}
+
+void SumByEnd(PortRates& rates) {
+  if (!std::ranges::is_sorted(rates, {}, &RateSpan::end)) {
+    std::ranges::stable_sort(rates, {}, &RateSpan::end);
+  }
+  size_t kept = 0;
+  for (const RateSpan& span : rates) {
+    if (kept > 0 && rates[kept - 1].end == span.end) {
+      rates[kept - 1].rate += span.rate;
+    } else {
+      rates[kept++] = span;
+    }
+  }
+  rates.resize(kept);
+}
+
 // `coverage` may be null.
 absl::Status AddRates(const HostView& view, const Measure& measure,
                       CoverageBuilder* coverage, HostRates& ports) {
@@ -81,12 +112,11 @@ absl::Status AddRates(const HostView& view, const Measure& measure,
     if (coverage != nullptr) feed.Report(view, intervals, *coverage);
     PortRates& rates = ports[{feed.series.device_id(), feed.series.port()}];
     for (const Interval& interval : intervals) {
-      rates.try_emplace(interval.end, interval.start, 0.0, interval.track)
-          .first->second.rate += interval.outcome == Interval::kKnown
-                                     ? interval.rate() * feed.counter.scale
-                                     : kNoValue;
+      rates.push_back({interval.start, interval.end, RateOf(interval, feed),
+                       interval.track});
     }
   }
+  for (auto& [port, rates] : ports) SumByEnd(rates);
   return absl::OkStatus();
 }
 
@@ -97,7 +127,8 @@ std::vector<Storm> FindInRates(const PortRates& rates,
                                Baseline& baseline) {
   EpisodeTracker tracker(settings.patience);
   std::vector<Storm> storms;
-  for (const auto& [end, span] : rates) {
+  for (const RateSpan& span : rates) {
+    const UnixMs end = span.end;
     if (leaps.contains(end) && !tracker.firm()) {
       tracker.Dismiss();
       baseline.Relearn(end);
@@ -109,9 +140,9 @@ std::vector<Storm> FindInRates(const PortRates& rates,
     if (ended) storms.push_back({*ended});
   }
   if (tracker.firm()) {
-    const auto& [end, span] = *rates.rbegin();
-    storms.push_back(
-        {*tracker.current(), window.end - end <= span.track->max_gap_ms()});
+    const RateSpan& span = rates.back();
+    storms.push_back({*tracker.current(),
+                      window.end - span.end <= span.track->max_gap_ms()});
   }
   std::erase_if(storms, [&](const Storm& storm) {
     return storm.episode.last <= window.start && !storm.ongoing;
@@ -182,38 +213,43 @@ std::string Urgency(const v1::CnpStorm& storm, UnixMs onset_ms) {
 
 class StormFinder {
  public:
-  StormFinder(const StormSettings& settings, Window window)
-      : settings_(settings), window_(window) {}
+  // `context` must outlive this.
+  StormFinder(const QueryContext& context, const StormSettings& settings,
+              Window window)
+      : settings_(settings),
+        window_(window),
+        closer_(context, window, OfSuspects()) {}
 
   // What the scan must have read.
   Needs Required(const v1::Filter& filter) const {
     Needs needs = sent_.Required();
     needs.Include(received_.Required());
     // Unless the filter asks for tenants, not knowing these hides no storm.
-    Needs users = DeviceUsers::Required();
-    if (!FiltersOwners(filter)) users.scope = nullptr;
-    needs.Include(users);
-    for (const Measure& traffic : traffic_) {
-      needs.Include({.counter = traffic.Required().counter});
-    }
+    if (FiltersOwners(filter)) needs.Include(DeviceUsers::Required());
     return needs;
   }
 
   absl::Status AddHost(const HostView& view, CoverageBuilder& coverage) {
     bool has_signal = false;
+    std::list<Suspect> suspects;
     for (const auto role :
          {v1::STORM_ROLE_CONGESTED_RECEIVER, v1::STORM_ROLE_THROTTLED_SENDER}) {
+      ASSIGN_OR_RETURN(const bool calm,
+                       AddIfCalm(view, role, coverage, has_signal));
+      if (calm) continue;
       HostRates ports;
-      RETURN_IF_ERROR(AddRates(
-          view, role == v1::STORM_ROLE_CONGESTED_RECEIVER ? sent_ : received_,
-          &coverage, ports));
-      has_signal |= !ports.empty();
+      RETURN_IF_ERROR(AddRates(view, MeasureOf(role), &coverage, ports));
       for (auto& [port, rates] : ports) {
         if (!rates.empty())
-          RETURN_IF_ERROR(AddPort(view, role, port, std::move(rates)));
+          AddPort(view, role, port, std::move(rates), suspects);
       }
     }
     if (!has_signal) coverage.AddHostWithoutSignal(view);
+    if (suspects.empty()) return absl::OkStatus();
+    RETURN_IF_ERROR(closer_.At(view, [&](const HostView& closer) {
+      return AddCircumstances(closer, suspects);
+    }));
+    suspects_.splice(suspects_.end(), suspects);
     return absl::OkStatus();
   }
 
@@ -230,7 +266,9 @@ class StormFinder {
                        settings_, window_, baseline)) {
         const Episode& episode = storm.episode;
         const Track* track =
-            suspect.rates.upper_bound(episode.onset)->second.track;
+            std::ranges::upper_bound(suspect.rates, episode.onset, {},
+                                     &RateSpan::end)
+                ->track;
         const Users users =
             suspect.users.During(*track, {episode.onset, episode.last});
         if (suspect.unwanted.contains(track) || !WantsAny(filter, users))
@@ -244,47 +282,109 @@ class StormFinder {
   }
 
  private:
-  absl::Status AddPort(const HostView& view, v1::StormRole role,
-                       const HostRates::key_type& port, PortRates rates) {
-    const Track& latest = *rates.rbegin()->second.track;
-    Suspect suspect{
-        .cohort = absl::StrCat(role, Cohort(*latest.host, *latest.device))};
+  const Measure& MeasureOf(v1::StormRole role) const {
+    return role == v1::STORM_ROLE_CONGESTED_RECEIVER ? sent_ : received_;
+  }
+
+  static std::string CohortOf(v1::StormRole role, const Track& track) {
+    return absl::StrCat(role, Cohort(*track.host, *track.device));
+  }
+
+  Needs OfSuspects() const {
+    Needs needs = DeviceUsers::Required();
+    for (const Measure& traffic : traffic_) needs.Include(traffic.Required());
+    return needs;
+  }
+
+  // A port is calm if it is never at a rate that could be a storm, or raise
+  // another's threshold. Its usual level is then as good as 0, and the chunks'
+  // summaries tell all this. Returns whether all of the host's ports are.
+  absl::StatusOr<bool> AddIfCalm(const HostView& view, v1::StormRole role,
+                                 CoverageBuilder& coverage, bool& has_signal) {
+    const double limit =
+        settings_.min_rate.value_or(kCnpBar.floor / kCnpBar.ratio);
+    const auto may_skip = [&](const Chunk& chunk, const CounterInfo& counter) {
+      return EndsTellIncrease(chunk, counter) &&
+             RateBound(chunk, counter) < limit;
+    };
+    ASSIGN_OR_RETURN(const auto feeds, MeasureOf(role).Feeds(view, may_skip));
+    has_signal |= !feeds.empty();
+    std::vector<std::vector<Interval>> intervals;
+    intervals.reserve(feeds.size());
+    const Feed* previous = nullptr;
+    for (const Feed& feed : feeds) {
+      if (intervals.emplace_back(feed.OwnIntervals()).empty()) continue;
+      // Two counters of one port are next to each other, or of two tiers.
+      const bool shares_port =
+          previous != nullptr &&
+          (previous->counter.tier != feed.counter.tier ||
+           (previous->series.port() == feed.series.port() &&
+            previous->series.device_id() == feed.series.device_id()));
+      if (shares_port ||
+          std::ranges::any_of(intervals.back(), [&](const Interval& interval) {
+            return RateOf(interval, feed) >= limit;
+          })) {
+        return false;
+      }
+      previous = &feed;
+    }
+    for (size_t i = 0; i < feeds.size(); ++i) {
+      feeds[i].Report(view, intervals[i], coverage);
+      if (std::ranges::count(intervals[i], Interval::kKnown,
+                             &Interval::outcome) > 0) {
+        usual_[CohortOf(role, *intervals[i].back().track)].push_back(0);
+      }
+    }
+    return true;
+  }
+
+  void AddPort(const HostView& view, v1::StormRole role,
+               const HostRates::key_type& port, PortRates rates,
+               std::list<Suspect>& suspects) {
+    Suspect suspect{.cohort = CohortOf(role, *rates.back().track),
+                    .place = port};
     Baseline baseline;
     const bool stormy =
         !FindInRates(rates, {}, kNoValue, settings_, window_, baseline).empty();
     // A port with no calm past stands for its present, as a whole fabric may
     // run above the floor.
     std::vector<double>& levels = usual_[suspect.cohort];
-    const double level = std::isnan(baseline.typical())
-                             ? rates.rbegin()->second.rate
-                             : baseline.typical();
+    const double level =
+        std::isnan(baseline.typical()) ? rates.back().rate : baseline.typical();
     if (!std::isnan(level)) levels.push_back(level);
-    if (!stormy) return absl::OkStatus();
+    if (!stormy) return;
 
-    if (!settings_.min_rate) {
-      HostRates traffic;
-      for (const Measure& measure : traffic_) {
-        RETURN_IF_ERROR(AddRates(view, measure, nullptr, traffic));
-      }
-      LoadWatch load;
-      for (const auto& [end, span] : traffic[port]) {
-        if (load.Leaps(end, span.rate)) suspect.leaps.insert(end);
-      }
-    }
     suspect.port.set_host(view.host().name());
     suspect.port.set_host_id(view.host().id());
     suspect.port.set_device(view.DeviceName(port.first));
     suspect.port.set_port(port.second);
     suspect.port.set_role(role);
-    ASSIGN_OR_RETURN(suspect.users, DeviceUsers::Of(view));
-    for (auto& [end, span] : rates) {
+    for (RateSpan& span : rates) {
       span.track =
           &suspect.tracks.try_emplace(span.track, *span.track).first->second;
       if (!view.WantsLabels(*span.track->host))
         suspect.unwanted.insert(span.track);
     }
     suspect.rates = std::move(rates);
-    suspects_.push_back(std::move(suspect));
+    suspects.push_back(std::move(suspect));
+  }
+
+  // Who used the ports of one host, and when their load was a new one.
+  absl::Status AddCircumstances(const HostView& view,
+                                std::list<Suspect>& suspects) const {
+    ASSIGN_OR_RETURN(const DeviceUsers users, DeviceUsers::Of(view));
+    HostRates traffic;
+    for (const Measure& measure : traffic_) {
+      if (settings_.min_rate) break;
+      RETURN_IF_ERROR(AddRates(view, measure, nullptr, traffic));
+    }
+    for (Suspect& suspect : suspects) {
+      suspect.users = users;
+      LoadWatch load;
+      for (const RateSpan& span : traffic[suspect.place]) {
+        if (load.Leaps(span.end, span.rate)) suspect.leaps.insert(span.end);
+      }
+    }
     return absl::OkStatus();
   }
 
@@ -294,6 +394,7 @@ class StormFinder {
   const Measure received_ = *Measure::Parse("cnp_received", "");
   const Measure traffic_[2] = {*Measure::Parse("tx_bytes", ""),
                                *Measure::Parse("rx_bytes", "")};
+  CloserLook closer_;
   // Each port's usual level, by cohort.
   std::map<std::string, std::vector<double>> usual_;
   std::list<Suspect> suspects_;
@@ -307,7 +408,7 @@ absl::StatusOr<v1::FindCnpStormsResponse> FindCnpStorms(
                    Page::Parse(request, absl::Minutes(15), context.now));
   ASSIGN_OR_RETURN(const StormSettings settings,
                    ParseSettings(request, page.window()));
-  StormFinder finder(settings, page.window());
+  StormFinder finder(context, settings, page.window());
   FleetScan scan(context, request.filter(), page.window());
   RETURN_IF_ERROR(
       scan.Run(finder.Required(request.filter()), [&](const HostView& view) {

@@ -83,8 +83,8 @@ absl::StatusOr<Footprint> WhileReporting(const HostView& view) {
     if (!view.WantsLabels(*inventory.host)) continue;
     for (const auto& device : inventory.devices) {
       if (!view.Wants(*device, 0)) continue;
-      AddStretch(view, users, stretch, until[i], {inventory.host, device},
-                 footprint);
+      AddStretch(view, users, stretch, until[i],
+                 WholeDevice(inventory.host, device), footprint);
     }
   }
   return footprint;

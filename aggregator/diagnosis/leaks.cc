@@ -81,6 +81,17 @@ std::string Summary(const v1::Leak& leak) {
   return text + ".";
 }
 
+// How far apart its values may be.
+uint64_t SpreadOf(const Series& series) {
+  uint64_t lowest = std::numeric_limits<uint64_t>::max();
+  uint64_t highest = 0;
+  for (const Chunk* chunk : series.chunks()) {
+    lowest = std::min(lowest, chunk->values.lowest());
+    highest = std::max(highest, chunk->values.highest());
+  }
+  return highest - lowest;
+}
+
 class LeakFinder {
  public:
   LeakFinder(std::set<const ResourceType*> types, LeakSettings settings)
@@ -105,6 +116,16 @@ class LeakFinder {
       }
     }
     return absl::OkStatus();
+  }
+
+  // Whether Add() would change nothing for this host.
+  bool MayPassOver(const HostView& view) const {
+    return long_enough_ &&
+           std::ranges::none_of(view.series(), [&](const Series& series) {
+             return series.scope() == scope::kResources &&
+                    static_cast<double>(SpreadOf(series)) >=
+                        settings_.min_growth;
+           });
   }
 
   // No device has been observed for long enough to show a leak.
@@ -195,16 +216,26 @@ absl::StatusOr<v1::FindLeaksResponse> FindLeaks(
            (with_ahs && AhShortages::Reads(driver, scope, name));
   }});
   AhShortages shortages;
-  FleetScan scan(context, request.filter(), page.window());
-  RETURN_IF_ERROR(scan.Run(needs, [&](const HostView& view) {
+  const auto judge = [&](const HostView& view) {
     ASSIGN_OR_RETURN(const auto censuses, LastCensuses(view));
-    if (std::ranges::none_of(view.series(), IsResourceScope, &Series::scope)) {
-      scan.coverage().AddHostWithoutSignal(view);
-    }
     for (const Census& census : censuses) {
       RETURN_IF_ERROR(finder.Add(view, census));
     }
     return with_ahs ? shortages.Add(view, censuses) : absl::OkStatus();
+  };
+  // Processes cost the most to read, and few hosts' are needed.
+  CloserLook closer(context, page.window(), needs);
+  needs.processes = false;
+  FleetScan scan(context, request.filter(), page.window());
+  RETURN_IF_ERROR(scan.Run(needs, [&](const HostView& view) {
+    if (std::ranges::none_of(view.series(), IsResourceScope, &Series::scope)) {
+      scan.coverage().AddHostWithoutSignal(view);
+    } else if (!finder.MayPassOver(view) ||
+               std::ranges::count(view.series(), scope::kAhErrors,
+                                  &Series::scope) > 0) {
+      return closer.At(view, judge);
+    }
+    return with_ahs ? shortages.Add(view, {}) : absl::OkStatus();
   }));
 
   if (finder.could_not_judge()) {

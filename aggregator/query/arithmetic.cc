@@ -36,7 +36,9 @@ Interval Elapsed(const Sample& from, const Sample& to) {
   const int64_t elapsed_us = to.monotonic_us - from.monotonic_us;
   const int64_t elapsed_ms = elapsed_us / 1000;
   interval.seconds = static_cast<double>(elapsed_us) / 1e6;
-  if (std::abs(to.time - from.time - elapsed_ms) > kClockSlackMs) {
+  // What was skipped lay between the two, whatever the wall clock did.
+  if (!to.after_skip &&
+      std::abs(to.time - from.time - elapsed_ms) > kClockSlackMs) {
     interval.start = to.time - std::max<int64_t>(1, elapsed_ms);
   }
   interval.spans_gap =

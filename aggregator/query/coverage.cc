@@ -80,6 +80,7 @@ bool Matters(const v1::Problem& problem, const v1::SourceStatus& source,
 std::vector<v1::Problem> Blindness(const v1::SourceStatus& source,
                                    const Inventory& inventory,
                                    const HostView& view, const Needs& needs) {
+  if (source.problems().empty() && !IsDown(source)) return {};
   if (source.source() == kSpoolSource) return {};
   std::vector<v1::Problem> problems;
   if (IsDown(source) && !HasNoStandIn(source, inventory, needs)) return {};
@@ -213,11 +214,11 @@ void CoverageBuilder::AddGap(const HostView& view, absl::string_view what) {
 }
 
 void CoverageBuilder::AddBlindSpots(const HostView& view, const Needs& needs) {
-  std::set<const Inventory*> inventories;
+  const Inventory* previous = nullptr;
   std::set<std::string> seen;
   for (const Presence* stretch : view.presence()) {
     const Inventory& inventory = *stretch->inventory;
-    if (!inventories.insert(&inventory).second) continue;
+    if (std::exchange(previous, &inventory) == &inventory) continue;
     for (const v1::SourceStatus& source : inventory.sources) {
       for (v1::Problem& problem : Blindness(source, inventory, view, needs)) {
         const bool is_new =

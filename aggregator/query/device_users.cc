@@ -69,9 +69,15 @@ absl::StatusOr<DeviceUsers> DeviceUsers::Of(const HostView& view) {
     Timeline& timeline = users.devices_[series.device_id()];
     std::vector<TimeRange>& ranges =
         census ? timeline.observed : timeline.using_it[user];
-    ASSIGN_OR_RETURN(const auto samples, series.Read(view.range()));
+    ASSIGN_OR_RETURN(const auto samples,
+                     series.Read(view.range(), [&](const Chunk& chunk) {
+                       return census || chunk.values.lowest() > 0 ||
+                              chunk.values.highest() == 0;
+                     }));
     for (size_t i = 0; i < samples.size(); ++i) {
-      if (census || samples[i].value > 0) ranges.push_back(Hold(samples, i));
+      if (!census && samples[i].value == 0) continue;
+      ranges.push_back(Hold(samples, i));
+      if (samples[i].after_skip) ranges.back().first = samples[i - 1].time;
     }
   }
   for (auto& [id, timeline] : users.devices_) {
@@ -82,6 +88,13 @@ absl::StatusOr<DeviceUsers> DeviceUsers::Of(const HostView& view) {
     std::ranges::sort(timeline.changes);
   }
   return users;
+}
+
+Track WholeDevice(std::shared_ptr<const v1::Host> host,
+                  std::shared_ptr<const v1::Device> device) {
+  static const auto* const kNoCounters = new auto(
+      std::make_shared<const Meanings>("", std::make_shared<v1::Layout>()));
+  return {std::move(host), std::move(device), *kNoCounters, {}};
 }
 
 Users DeviceUsers::At(const Track& track, UnixMs time) const {

@@ -28,6 +28,10 @@ using Users = std::set<User>;
 // Whether the filter's tenants and jobs let a port with these users through.
 bool WantsAny(const v1::Filter& filter, const Users& users);
 
+// Stands for a device as such, when asking who used it.
+Track WholeDevice(std::shared_ptr<const v1::Host> host,
+                  std::shared_ptr<const v1::Device> device);
+
 // Who was using each device of a host, and so its ports, at each time: those
 // who held a QP or CQ on it, or else own the whole host or device.
 class DeviceUsers {

@@ -1,7 +1,6 @@
 #include "aggregator/query/evaluator.h"
 
 #include <algorithm>
-#include <limits>
 #include <utility>
 
 #include "aggregator/query/budget.h"
@@ -18,124 +17,86 @@ constexpr absl::string_view kUsualGroups[] = {"host", "device", "port"};
 constexpr absl::string_view kValidGroups[] = {
     "host", "device", "port", "driver", "tenant", "job", "instance", "fleet"};
 
-// One counter's intervals in one step, and the groups that they went to.
-class Tally {
- public:
-  // `group` is null for time that the filter or the page leaves out.
-  void Add(const Interval& interval, Window step, Evaluator::Group* group) {
-    const TimeRange overlap{std::max(interval.start, step.start),
-                            std::min(interval.end, step.end)};
-    share_.alive = {std::min(share_.alive.first, overlap.first),
-                    std::max(share_.alive.last, overlap.last)};
-    share_.slack_ms = std::max(share_.slack_ms, interval.track->max_gap_ms());
-    const double part = static_cast<double>(overlap.last - overlap.first) /
-                        static_cast<double>(interval.end - interval.start);
-    // A gap's increase cannot be spread over steps.
-    if (interval.outcome != Interval::kKnown &&
-        (interval.outcome != Interval::kGap || part < 1)) {
-      return MarkPartial(group);
-    }
-    const auto increase = static_cast<double>(interval.increase);
-    known_seconds_ += part * interval.seconds;
-    Portion& portion = portions_[group];
-    portion.overlapping = portion.overlapping.value_or(0) + part * increase;
-    // The time in which a set was not listed may be many steps long.
-    if (step.Contains(interval.end) ||
-        (interval.increase == 0 && interval.track->set.start_us() != 0)) {
-      portion.ended = portion.ended.value_or(0) + increase;
-    }
-  }
-
-  void MarkPartial(Evaluator::Group* group) { portions_[group].partial = true; }
-
-  // The counter goes on, though its next reading has not come.
-  void LivesThrough(Window step) { share_.alive.last = step.end; }
-
-  // A group's rate is its increase over all of the counter's known time, so the
-  // rates of the groups that it passed through add up to its own.
-  void Deliver(Function function, double scale, Window step,
-               int64_t index) const {
-    for (const auto& [group, portion] : portions_) {
-      if (group == nullptr) continue;
-      Share share = share_;
-      share.partial = portion.partial;
-      if (function == Function::kIncrease && portion.ended) {
-        share.value = *portion.ended * scale;
-      } else if (function == Function::kRate && portion.overlapping) {
-        share.value = *portion.overlapping / known_seconds_ * scale;
-      }
-      group->steps[index].Add(function, step, share);
-    }
-  }
-
- private:
-  struct Portion {
-    std::optional<double> overlapping;
-    // Whole intervals only, so that increases are exact and add up over steps.
-    std::optional<double> ended;
-    bool partial = false;
-  };
-
-  Share share_{.alive = {std::numeric_limits<UnixMs>::max(), 0}};
-  double known_seconds_ = 0;
-  std::map<Evaluator::Group*, Portion> portions_;
-};
-
 }  // namespace
 
-// Finds the group that one counter is in at each time.
+// Finds the group that one of a host's counters is in at each time.
 class Evaluator::Placer {
  public:
   // `users` is null if neither the filter nor the grouping needs it.
-  Placer(Evaluator& evaluator, const HostView& view, const Series& series,
-         const DeviceUsers* users)
-      : evaluator_(evaluator), view_(view), series_(series), users_(users) {}
+  Placer(Evaluator& evaluator, const HostView& view, const DeviceUsers* users)
+      : evaluator_(evaluator),
+        view_(view),
+        users_(users),
+        by_host_(users == nullptr && evaluator.grouping_.KeepsHostsWhole()) {}
+
+  void TurnTo(const Series& series) {
+    series_ = &series;
+    if (!by_host_) Forget();
+  }
+
+  // Call it when a group is dropped.
+  void Forget() { track_ = nullptr; }
 
   // Null if the filter or the page leaves it out.
-  Group* At(const Track& track, UnixMs time) {
+  std::vector<StepSum>* At(const Track& track, UnixMs time) {
     size_t era = 0;
     if (users_ != nullptr) {
-      const std::vector<UnixMs>& changes = users_->Changes(series_.device_id());
+      const std::vector<UnixMs>& changes =
+          users_->Changes(series_->device_id());
       era = std::ranges::upper_bound(changes, time) - changes.begin();
     }
-    if (&track != track_ || era != era_) {
+    const bool same = by_host_ ? track_ != nullptr && track.host == track_->host
+                               : &track == track_ && era == era_;
+    if (!same) {
       track_ = &track;
       era_ = era;
-      group_ = Find(users_ != nullptr ? users_->At(track, time) : Users());
+      sums_ = Find(users_ != nullptr ? users_->At(track, time) : Users());
     }
-    return group_;
+    return sums_;
   }
 
  private:
-  Group* Find(const Users& users) {
+  std::vector<StepSum>* Find(const Users& users) {
     const bool wanted =
         view_.WantsLabels(*track_->host) && WantsAny(view_.filter(), users);
     if (!wanted) return nullptr;
     const Member member{view_,           *track_->host,
-                        *track_->device, series_.port(),
-                        users,           series_.set().instance()};
-    const std::string key = evaluator_.grouping_.Key(member);
-    if (evaluator_.page_ != nullptr && evaluator_.page_->Passed(key)) {
+                        *track_->device, series_->port(),
+                        users,           series_->set().instance()};
+    SortKey& key = evaluator_.key_;
+    key.Clear();
+    evaluator_.grouping_.AppendKey(member, key);
+    if (evaluator_.page_ != nullptr && evaluator_.page_->Passed(key.bytes())) {
       return nullptr;
     }
-    Group& group = evaluator_.groups_[key];
-    if (group.steps.empty()) {
-      evaluator_.grouping_.Describe(member, group.description);
-      group.steps.resize(evaluator_.steps_.count());
-    }
+    // A host's counters mostly come in the order of their groups.
+    auto& groups = evaluator_.groups_;
+    Group& group = groups.try_emplace(groups.end(), key.bytes())->second;
+    group.steps.resize(evaluator_.steps_.count());
     group.simulated |= track_->host->simulated();
-    return &group;
+    return &group.steps;
   }
 
   Evaluator& evaluator_;
   const HostView& view_;
-  const Series& series_;
   const DeviceUsers* users_;
+  const bool by_host_;
+  const Series* series_ = nullptr;
   // What the last call was about, and its answer.
   const Track* track_ = nullptr;
   size_t era_ = 0;
-  Group* group_ = nullptr;
+  std::vector<StepSum>* sums_ = nullptr;
 };
+
+Evaluator::Evaluator(Measure measure, Grouping grouping, Steps steps)
+    : measure_(std::move(measure)),
+      grouping_(std::move(grouping)),
+      steps_(steps),
+      tallies_(steps) {
+  for (int64_t index = 0; index < steps.count(); ++index) {
+    step_starts_.push_back(steps.At(index).start);
+  }
+}
 
 absl::StatusOr<Evaluator> Evaluator::Parse(const std::string& signal,
                                            const std::string& counter,
@@ -185,51 +146,76 @@ std::string Evaluator::Unit() const {
 
 absl::StatusOr<v1::Coverage> Evaluator::Run(const QueryContext& context,
                                             const v1::Filter& filter,
-                                            const Page* page) {
+                                            const Page* page, Sink sink) {
   page_ = page;
+  needs_users_ = grouping_.HasOwners() || FiltersOwners(filter);
   Needs needs = measure_.Required();
-  if (grouping_.HasOwners() || FiltersOwners(filter)) {
+  if (needs_users_) {
     Needs users = DeviceUsers::Required();
     // Traces name their own owners. The counters still tell a tenant with no
     // events from a mistyped one.
     if (measure_.traced()) users.scope = nullptr;
     needs.Include(users);
   }
+  const auto hand_over = [&] {
+    for (const auto& [key, group] : groups_) sink(key, group);
+    groups_done_ += groups_.size();
+    groups_.clear();
+  };
+  const bool done_with_host = page == nullptr && grouping_.Has("host");
   FleetScan scan(context, filter, steps_.window());
+  grouping_.ExpectLabels(scan);
   RETURN_IF_ERROR(scan.Run(needs, [&](const HostView& view) {
-    return AddHost(view, scan.coverage());
+    RETURN_IF_ERROR(AddHost(view, scan.coverage()));
+    if (done_with_host) hand_over();
+    return absl::OkStatus();
   }));
+  hand_over();
   // The unit is settled by the first counter that is found.
   if (!unit_) scan.coverage().Warn(measure_.UnseenCounter());
-  grouping_.WarnOfUnseenLabels(scan);
   return scan.coverage().Finish();
+}
+
+std::vector<UnixMs> Evaluator::CutsWith(const HostView& view,
+                                        const DeviceUsers& users) const {
+  std::vector<UnixMs> cuts = step_starts_;
+  const std::string* device_id = nullptr;
+  for (const Series& series : view.series()) {
+    if (device_id != nullptr && *device_id == series.device_id()) continue;
+    device_id = &series.device_id();
+    for (const UnixMs change : users.Changes(*device_id)) {
+      if (steps_.window().Contains(change - 1)) cuts.push_back(change - 1);
+    }
+  }
+  std::ranges::sort(cuts);
+  cuts.erase(std::ranges::unique(cuts).begin(), cuts.end());
+  return cuts;
 }
 
 absl::Status Evaluator::AddHost(const HostView& view,
                                 CoverageBuilder& coverage) {
   std::optional<DeviceUsers> users;
-  if (grouping_.HasOwners() || FiltersOwners(view.filter())) {
+  std::vector<UnixMs> cuts;
+  if (needs_users_) {
     ASSIGN_OR_RETURN(users, DeviceUsers::Of(view));
+    cuts = CutsWith(view, *users);
   }
-  // A chunk need not be decoded if all of it goes to one step of one group.
   const auto may_skip = [&](const Chunk& chunk, const CounterInfo& counter) {
-    const TimeRange time = chunk.time();
-    if (users) {
-      const auto& changes = users->Changes(chunk.track->device->id());
-      const auto next = std::ranges::upper_bound(changes, time.first);
-      if (next != changes.end() && *next <= time.last) return false;
-    }
-    return steps_.IndexOf(time.first) == steps_.IndexOf(time.last) &&
-           (function_ == Function::kGauge || EndsTellIncrease(chunk, counter));
+    return function_ == Function::kGauge || EndsTellIncrease(chunk, counter);
   };
-  ASSIGN_OR_RETURN(const auto feeds, measure_.Feeds(view, may_skip));
+  ASSIGN_OR_RETURN(const auto feeds,
+                   measure_.Feeds(view, may_skip, users ? cuts : step_starts_));
   if (feeds.empty()) coverage.AddHostWithoutSignal(view);
 
+  Placer placer(*this, view, users ? &*users : nullptr);
   for (const Feed& feed : feeds) {
-    RETURN_IF_ERROR(
-        Adopt(feed.series.name(), feed.counter.kind, feed.counter.unit));
+    // What holds for a signal was checked when it was parsed.
+    if (measure_.signal() == nullptr) {
+      RETURN_IF_ERROR(
+          Adopt(feed.series.name(), feed.counter.kind, feed.counter.unit));
+    }
     if (feed.witness && grouping_.Has("instance")) continue;
-    Placer placer(*this, view, feed.series, users ? &*users : nullptr);
+    placer.TurnTo(feed.series);
     if (function_ == Function::kGauge) {
       feed.Report(view, {}, coverage);
       AddLevels(feed, view.state() == v1::HOST_STATE_ACTIVE, placer);
@@ -241,9 +227,10 @@ absl::Status Evaluator::AddHost(const HostView& view,
     // The cut-off only ever falls, so a group that is dropped never returns.
     while (page_ != nullptr && groups_.size() > page_->size() + 1) {
       groups_.erase(std::prev(groups_.end()));
+      placer.Forget();
     }
-    RETURN_IF_ERROR(Budget::CheckGroups(groups_.size()));
-    RETURN_IF_ERROR(Budget::CheckWanted());
+    RETURN_IF_ERROR(Budget::CheckGroups(groups_done_ + groups_.size()));
+    if (steps_.count() > 1) RETURN_IF_ERROR(Budget::CheckWanted());
   }
   return absl::OkStatus();
 }
@@ -251,15 +238,15 @@ absl::Status Evaluator::AddHost(const HostView& view,
 void Evaluator::AddCounts(const Feed& feed,
                           const std::vector<Interval>& intervals,
                           Placer& placer) {
-  std::map<int64_t, Tally> tallies;
-  Group* group = nullptr;
+  std::vector<StepSum>* group = nullptr;
   for (const Interval& interval : intervals) {
     const int64_t last = steps_.IndexOf(interval.end);
     group = last < 0 ? nullptr : placer.At(*interval.track, interval.end);
+    if (last < 0) continue;
     for (int64_t index =
              std::max<int64_t>(0, steps_.IndexOf(interval.start + 1));
          index <= last; ++index) {
-      tallies[index].Add(interval, steps_.At(index), group);
+      tallies_.At(index).Add(interval, group);
     }
   }
   // After its last reading the counter is unknown, not zero.
@@ -269,15 +256,13 @@ void Evaluator::AddCounts(const Feed& feed,
          ++index) {
       const Window step = steps_.At(index);
       if (feed.ending == Feed::kAwaited && step.Contains(last_read)) {
-        tallies[index].LivesThrough(step);
+        tallies_.At(index).LivesThrough();
       } else if (step.end > last_read) {
-        tallies[index].MarkPartial(group);
+        tallies_.At(index).MarkPartial(group);
       }
     }
   }
-  for (const auto& [index, tally] : tallies) {
-    tally.Deliver(*function_, feed.counter.scale, steps_.At(index), index);
-  }
+  tallies_.Deliver(*function_, feed.counter.scale);
 }
 
 void Evaluator::AddLevels(const Feed& feed, bool host_active, Placer& placer) {
@@ -321,8 +306,8 @@ void Evaluator::AddLevels(const Feed& feed, bool host_active, Placer& placer) {
     } else {
       continue;
     }
-    if (Group* group = placer.At(*sample->track, sample->time)) {
-      group->steps[index].Add(Function::kGauge, step, share);
+    if (auto* group = placer.At(*sample->track, sample->time)) {
+      (*group)[index].Add(Function::kGauge, step, share);
     }
   }
 }

@@ -1,6 +1,7 @@
 #ifndef RDMASCOPE_AGGREGATOR_QUERY_EVALUATOR_H_
 #define RDMASCOPE_AGGREGATOR_QUERY_EVALUATOR_H_
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -11,6 +12,7 @@
 #include "aggregator/query/grouping.h"
 #include "aggregator/query/measure.h"
 #include "aggregator/query/step_sums.h"
+#include "aggregator/query/tally.h"
 
 namespace rdmascope {
 
@@ -19,7 +21,6 @@ namespace rdmascope {
 class Evaluator {
  public:
   struct Group {
-    google::protobuf::Map<std::string, std::string> description;
     std::vector<StepSum> steps;
     bool simulated = false;
   };
@@ -30,13 +31,19 @@ class Evaluator {
                  request.group_by(), steps);
   }
 
-  // With a `page`, only its groups and one more are kept, so memory does not
-  // grow with the fleet.
-  absl::StatusOr<v1::Coverage> Run(const QueryContext& context,
-                                   const v1::Filter& filter, const Page* page);
+  // Gets each group, with its sort key, once it is complete.
+  using Sink = absl::FunctionRef<void(const std::string& key, const Group&)>;
 
-  // By sort key.
-  std::map<std::string, Group>& groups() { return groups_; }
+  // With a `page`, only its groups and one more are kept, so memory does not
+  // grow with the fleet, and they come in the order of their keys.
+  absl::StatusOr<v1::Coverage> Run(const QueryContext& context,
+                                   const v1::Filter& filter, const Page* page,
+                                   Sink sink);
+
+  void Describe(const std::string& key,
+                google::protobuf::Map<std::string, std::string>& group) const {
+    grouping_.Describe(key, group);
+  }
 
   std::optional<StepValue> Total(const Group& group, int64_t step) const {
     return group.steps[step].Total(*function_, steps_.At(step));
@@ -49,10 +56,7 @@ class Evaluator {
  private:
   class Placer;
 
-  Evaluator(Measure measure, Grouping grouping, Steps steps)
-      : measure_(std::move(measure)),
-        grouping_(std::move(grouping)),
-        steps_(steps) {}
+  Evaluator(Measure measure, Grouping grouping, Steps steps);
 
   static absl::StatusOr<Evaluator> Parse(const std::string& signal,
                                          const std::string& counter,
@@ -66,6 +70,9 @@ class Evaluator {
                      absl::string_view unit);
 
   absl::Status AddHost(const HostView& view, CoverageBuilder& coverage);
+  // Where a chunk may not be skipped: a step ends, or a device changes hands.
+  std::vector<UnixMs> CutsWith(const HostView& view,
+                               const DeviceUsers& users) const;
   void AddCounts(const Feed& feed, const std::vector<Interval>& intervals,
                  Placer& placer);
   void AddLevels(const Feed& feed, bool host_active, Placer& placer);
@@ -76,7 +83,14 @@ class Evaluator {
   std::optional<Function> function_;
   std::optional<std::string> unit_;
   const Page* page_ = nullptr;
+  std::vector<UnixMs> step_starts_;
+  bool needs_users_ = false;
+  // Those that are not yet complete, by sort key.
   std::map<std::string, Group> groups_;
+  size_t groups_done_ = 0;
+  // Kept for their memory.
+  SortKey key_;
+  Tallies tallies_;
 };
 
 }  // namespace rdmascope

@@ -19,6 +19,7 @@ class UnseenNames {
         jobs_(filter.jobs().begin(), filter.jobs().end()) {}
 
   void See(const HostView& view) {
+    if (hosts_.empty() && tenants_.empty() && jobs_.empty()) return;
     See(view.inventory());
     for (const Presence* stretch : view.presence()) See(*stretch->inventory);
     for (const Series& series : view.series()) {
@@ -87,14 +88,32 @@ absl::Status FleetScan::Run(
         if (!view.Asked()) return absl::OkStatus();
         coverage_.AddHost(view, needs);
         for (const Presence* stretch : view.presence()) {
-          for (const auto& label : stretch->inventory->host->labels()) {
-            labels_seen_.insert(label.first);
-          }
+          std::erase_if(unseen_labels_, [&](const std::string& name) {
+            return stretch->inventory->host->labels().contains(name);
+          });
         }
         return visit(view);
       }));
   unseen.Warn(coverage_);
+  for (const std::string& name : unseen_labels_) {
+    coverage_.Warn(absl::StrCat("group_by: no host that was asked has ",
+                                Quoted("label:" + name)));
+  }
   return absl::OkStatus();
+}
+
+CloserLook::CloserLook(const QueryContext& context, Window window,
+                       const Needs& needs)
+    : hosts_(context, {.time = ScanRange(window),
+                       .wants_counter = needs.counter,
+                       .wants_processes = needs.processes}) {}
+
+absl::Status CloserLook::At(
+    const HostView& view,
+    const std::function<absl::Status(const HostView&)>& visit) {
+  return hosts_.Visit(view.host().id(), [&](const HostHistory& host) {
+    return visit(HostView(host, view.window(), view.filter()));
+  });
 }
 
 }  // namespace rdmascope

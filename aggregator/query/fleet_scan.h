@@ -8,6 +8,7 @@
 #include "absl/status/status.h"
 #include "aggregator/query/context.h"
 #include "aggregator/query/coverage.h"
+#include "aggregator/query/history_scan.h"
 #include "aggregator/query/host_view.h"
 
 namespace rdmascope {
@@ -26,15 +27,30 @@ class FleetScan {
 
   CoverageBuilder& coverage() { return coverage_; }
 
-  // The names of the labels of the hosts that Run() asked.
-  const std::set<std::string>& labels_seen() const { return labels_seen_; }
+  // Run() warns if no host has this label of a group_by: a mistyped one would
+  // otherwise pass for one large group.
+  void ExpectLabel(const std::string& name) { unseen_labels_.insert(name); }
 
  private:
   const QueryContext& context_;
   const v1::Filter& filter_;
   Window window_;
   CoverageBuilder coverage_;
-  std::set<std::string> labels_seen_;
+  std::set<std::string> unseen_labels_;
+};
+
+// Reads more of the few hosts that a scan finds to be worth it.
+class CloserLook {
+ public:
+  // `context` must outlive this.
+  CloserLook(const QueryContext& context, Window window, const Needs& needs);
+
+  // Visits the same host as `view`, through the same window and filter.
+  absl::Status At(const HostView& view,
+                  const std::function<absl::Status(const HostView&)>& visit);
+
+ private:
+  HostLookup hosts_;
 };
 
 }  // namespace rdmascope

@@ -5,12 +5,15 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
 #include "common/text.h"
 
 namespace rdmascope {
 namespace {
 
 constexpr absl::string_view kLabelPrefix = "label:";
+constexpr absl::string_view kNames[] = {"host",   "device", "port",    "driver",
+                                        "tenant", "job",    "instance"};
 constexpr int kMaxNames = 16;
 
 std::string JoinUsers(const Users& users, std::string User::* field) {
@@ -18,23 +21,6 @@ std::string JoinUsers(const Users& users, std::string User::* field) {
   for (const User& user : users) values.insert(user.*field);
   values.erase("");
   return absl::StrJoin(values, ",");
-}
-
-// Empty if the member has none.
-std::string Value(const std::string& name, const Member& member) {
-  if (name == "host") return member.view.host().name();
-  if (name == "device") return member.view.DeviceName(member.device.id());
-  if (name == "port") return member.port == 0 ? "" : absl::StrCat(member.port);
-  if (name == "driver") return member.device.driver();
-  if (name == "tenant") return JoinUsers(member.users, &User::tenant);
-  if (name == "job") return JoinUsers(member.users, &User::job);
-  if (name == "instance") return std::string(member.instance);
-  if (absl::StartsWith(name, kLabelPrefix)) {
-    const auto& labels = member.host.labels();
-    const auto label = labels.find(name.substr(kLabelPrefix.size()));
-    if (label != labels.end()) return label->second;
-  }
-  return "";
 }
 
 }  // namespace
@@ -53,48 +39,95 @@ absl::StatusOr<Grouping> Grouping::Parse(
       return BadField("group_by", UnknownChoice("name", name, valid),
                       ", or a host label such as label:rack");
     }
-    grouping.names_.push_back(name);
+    grouping.Add(name);
   }
   if (names.empty()) {
-    for (const absl::string_view name : usual) {
-      grouping.names_.emplace_back(name);
-    }
+    for (const absl::string_view name : usual) grouping.Add(name);
   }
   return grouping;
 }
 
+void Grouping::Add(absl::string_view name) {
+  Part& part = parts_.emplace_back(std::string(name));
+  if (absl::ConsumePrefix(&name, kLabelPrefix)) {
+    part.kind = kLabel;
+    part.label = std::string(name);
+  } else if (const auto* known = std::ranges::find(kNames, name);
+             known != std::end(kNames)) {
+    part.kind = static_cast<Kind>(known - kNames);
+  }
+}
+
 bool Grouping::Has(absl::string_view name) const {
-  return std::find(names_.begin(), names_.end(), name) != names_.end();
+  return std::ranges::any_of(
+      parts_, [&](const Part& part) { return part.name == name; });
+}
+
+bool Grouping::KeepsHostsWhole() const {
+  return std::ranges::all_of(parts_, [](const Part& part) {
+    return part.kind == kHost || part.kind >= kLabel;
+  });
 }
 
 std::string Grouping::Key(const Member& member) const {
   SortKey key;
-  for (const std::string& name : names_) {
-    key.Text(Value(name, member));
-    if (name == "host") key.Text(member.host.id());
-  }
+  AppendKey(member, key);
   return key.Take();
 }
 
-void Grouping::WarnOfUnseenLabels(FleetScan& scan) const {
-  for (const std::string& name : names_) {
-    if (absl::StartsWith(name, kLabelPrefix) &&
-        !scan.labels_seen().contains(name.substr(kLabelPrefix.size()))) {
-      scan.coverage().Warn(
-          absl::StrCat("group_by: no host that was asked has ", Quoted(name)));
+// A text is empty if the member has none.
+void Grouping::AppendKey(const Member& member, SortKey& key) const {
+  for (const Part& part : parts_) {
+    switch (part.kind) {
+      case kHost:
+        key.Text(member.view.host().name()).Text(member.host.id());
+        break;
+      case kDevice:
+        key.Text(member.view.DeviceName(member.device.id()));
+        break;
+      case kPort:
+        key.Text(member.port == 0 ? "" : absl::AlphaNum(member.port).Piece());
+        break;
+      case kDriver:
+        key.Text(member.device.driver());
+        break;
+      case kTenant:
+        key.Text(JoinUsers(member.users, &User::tenant));
+        break;
+      case kJob:
+        key.Text(JoinUsers(member.users, &User::job));
+        break;
+      case kInstance:
+        key.Text(member.instance);
+        break;
+      case kLabel: {
+        const auto& labels = member.host.labels();
+        const auto label = labels.find(part.label);
+        key.Text(label == labels.end() ? absl::string_view() : label->second);
+        break;
+      }
+      case kOther:
+        key.Text("");
     }
+  }
+}
+
+void Grouping::ExpectLabels(FleetScan& scan) const {
+  for (const Part& part : parts_) {
+    if (part.kind == kLabel) scan.ExpectLabel(part.label);
   }
 }
 
 void Grouping::Describe(
-    const Member& member,
+    absl::string_view key,
     google::protobuf::Map<std::string, std::string>& group) const {
-  for (const std::string& name : names_) {
-    std::string value = Value(name, member);
-    if (name == "host" && value != member.host.id()) {
-      group["host_id"] = member.host.id();
+  for (const Part& part : parts_) {
+    std::string value = SortKey::TakeText(key);
+    if (part.kind == kHost) {
+      std::string id = SortKey::TakeText(key);
+      if (id != value) group["host_id"] = std::move(id);
     }
-    if (!value.empty()) group[name] = std::move(value);
+    if (!value.empty()) group[part.name] = std::move(value);
   }
 }
 

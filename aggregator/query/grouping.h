@@ -37,17 +37,43 @@ class Grouping {
   bool Has(absl::string_view name) const;
   bool HasOwners() const { return Has("tenant") || Has("job"); }
 
+  // Whether all that a host has, under one set of labels, is in one group.
+  bool KeepsHostsWhole() const;
+
   // Equal within a group, and sorts groups by each name in turn.
   std::string Key(const Member& member) const;
+  void AppendKey(const Member& member, SortKey& key) const;
 
-  void Describe(const Member& member,
+  // `key` starts with a result of Key().
+  void Describe(absl::string_view key,
                 google::protobuf::Map<std::string, std::string>& group) const;
 
-  // A mistyped label would otherwise pass for one large group.
-  void WarnOfUnseenLabels(FleetScan& scan) const;
+  // Has the scan warn of labels that no host has.
+  void ExpectLabels(FleetScan& scan) const;
 
  private:
-  std::vector<std::string> names_;
+  // The first are in the order of kNames.
+  enum Kind {
+    kHost,
+    kDevice,
+    kPort,
+    kDriver,
+    kTenant,
+    kJob,
+    kInstance,
+    kLabel,
+    kOther
+  };
+
+  struct Part {
+    std::string name;
+    Kind kind = kOther;
+    std::string label;
+  };
+
+  void Add(absl::string_view name);
+
+  std::vector<Part> parts_;
 };
 
 }  // namespace rdmascope

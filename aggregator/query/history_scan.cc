@@ -5,6 +5,7 @@
 
 #include "aggregator/query/tenant_history.h"
 #include "aggregator/query/tenure.h"
+#include "aggregator/store/history_reader.h"
 #include "aggregator/store/store.h"
 #include "common/text.h"
 
@@ -33,21 +34,18 @@ absl::Status AddLastWord(const Store& store, TimeRange range,
       .time = last < range.first
                   ? TimeRange{last - kLookbackMs, last}
                   : TimeRange{range.first - kLastWordWithinMs, range.first - 1},
-      .wants_host =
-          [&](const HostLife& life) {
-            return life.host().id() == host.life.host().id();
-          },
-      .wants_counter = [](auto, auto scope,
-                          auto) { return Tenure::Reads(scope); }};
+      .wants_counter = [](auto, auto scope, auto) {
+        return Tenure::Reads(scope);
+      }};
   const auto append = [](auto& to, const auto& more) {
     to.insert(to.end(), more.begin(), more.end());
   };
-  return store.Scan(selection, [&](const HostHistory& before) {
-    append(host.presence, before.presence);
-    append(host.chunks, before.chunks);
-    append(host.buffers, before.buffers);
-    return absl::OkStatus();
-  });
+  HostHistory before{host.life};
+  RETURN_IF_ERROR(HistoryReader(store, selection).Complete(before));
+  append(host.presence, before.presence);
+  append(host.chunks, before.chunks);
+  append(host.buffers, before.buffers);
+  return absl::OkStatus();
 }
 
 absl::StatusOr<std::optional<HostHistory>> Narrowed(const QueryContext& context,
@@ -61,11 +59,8 @@ absl::StatusOr<std::optional<HostHistory>> Narrowed(const QueryContext& context,
   return TenantHistory(longer, *context.tenant, selection);
 }
 
-}  // namespace
-
-absl::Status ScanHistory(
-    const QueryContext& context, const Selection& selection,
-    const std::function<absl::Status(const HostHistory&)>& visit) {
+// What the store must read for `selection`, which must outlive the result.
+Selection ToRead(const QueryContext& context, const Selection& selection) {
   Selection read = selection;
   if (context.tenant) {
     read.wants_counter = [&](auto driver, auto scope, auto name) {
@@ -74,17 +69,51 @@ absl::Status ScanHistory(
               selection.wants_counter(driver, scope, name));
     };
   }
-  return context.store.Scan(read, [&](const HostHistory& host) {
-    if (context.cancelled && context.cancelled()) {
-      return absl::CancelledError("the caller has gone");
-    }
-    if (!context.tenant) return visit(host);
-    ASSIGN_OR_RETURN(const auto own, Narrowed(context, selection, host));
-    // Asked again, or a name that the host had under others would find it.
-    const bool wanted =
-        own && (!selection.wants_host || selection.wants_host(own->life));
-    return wanted ? visit(*own) : absl::OkStatus();
-  });
+  return read;
+}
+
+absl::Status Show(
+    const QueryContext& context, const Selection& selection,
+    const HostHistory& host,
+    const std::function<absl::Status(const HostHistory&)>& visit) {
+  if (context.cancelled && context.cancelled()) {
+    return absl::CancelledError("the caller has gone");
+  }
+  if (!context.tenant) return visit(host);
+  ASSIGN_OR_RETURN(const auto own, Narrowed(context, selection, host));
+  // Asked again, or a name that the host had under others would find it.
+  const bool wanted =
+      own && (!selection.wants_host || selection.wants_host(own->life));
+  return wanted ? visit(*own) : absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status ScanHistory(
+    const QueryContext& context, const Selection& selection,
+    const std::function<absl::Status(const HostHistory&)>& visit) {
+  return context.store.Scan(ToRead(context, selection),
+                            [&](const HostHistory& host) {
+                              return Show(context, selection, host, visit);
+                            });
+}
+
+HostLookup::HostLookup(const QueryContext& context, Selection selection)
+    : context_(context),
+      selection_(std::move(selection)),
+      read_(ToRead(context, selection_)) {}
+
+HostLookup::~HostLookup() = default;
+
+absl::Status HostLookup::Visit(
+    const std::string& host_id,
+    const std::function<absl::Status(const HostHistory&)>& visit) {
+  if (reader_ == nullptr) {
+    reader_ = std::make_unique<HistoryReader>(context_.store, read_);
+  }
+  HostHistory host;
+  ASSIGN_OR_RETURN(const bool found, reader_->Read(host_id, host));
+  return found ? Show(context_, selection_, host, visit) : absl::OkStatus();
 }
 
 StoreStatus StatusOf(const QueryContext& context) {

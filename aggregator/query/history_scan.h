@@ -5,6 +5,8 @@
 #define RDMASCOPE_AGGREGATOR_QUERY_HISTORY_SCAN_H_
 
 #include <functional>
+#include <memory>
+#include <string>
 
 #include "absl/status/status.h"
 #include "aggregator/query/context.h"
@@ -13,11 +15,31 @@
 
 namespace rdmascope {
 
+class HistoryReader;
 // As Store::Scan(), until the context is cancelled. A tenant gets the hosts
 // that it was on, each as TenantHistory() gives it.
 absl::Status ScanHistory(
     const QueryContext& context, const Selection& selection,
     const std::function<absl::Status(const HostHistory&)>& visit);
+
+// The same for single hosts, cheaply if their ids ascend.
+class HostLookup {
+ public:
+  // `context` must outlive this.
+  HostLookup(const QueryContext& context, Selection selection);
+  ~HostLookup();
+
+  // Visits nothing if a scan would not.
+  absl::Status Visit(
+      const std::string& host_id,
+      const std::function<absl::Status(const HostHistory&)>& visit);
+
+ private:
+  const QueryContext& context_;
+  const Selection selection_;
+  const Selection read_;
+  std::unique_ptr<HistoryReader> reader_;
+};
 
 // As Store::Status(). A tenant's names no host and no cause, and has no sizes.
 StoreStatus StatusOf(const QueryContext& context);

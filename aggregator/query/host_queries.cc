@@ -10,6 +10,7 @@
 #include "aggregator/query/host_troubles.h"
 #include "aggregator/query/queries.h"
 #include "aggregator/query/watch.h"
+#include "common/catalog/meanings.h"
 #include "common/text.h"
 
 namespace rdmascope {
@@ -42,9 +43,9 @@ v1::HostSummary Summarise(const HostView& view) {
 absl::StatusOr<bool> HadWantedOwner(const HostView& view) {
   ASSIGN_OR_RETURN(const DeviceUsers users, DeviceUsers::Of(view));
   for (const auto& device : view.inventory().devices) {
+    const Track whole = WholeDevice(view.inventory().host, device);
     if (view.Wants(*device, 0) &&
-        WantsAny(view.filter(), users.During({view.inventory().host, device},
-                                             view.window()))) {
+        WantsAny(view.filter(), users.During(whole, view.window()))) {
       return true;
     }
   }
@@ -117,6 +118,7 @@ absl::Status AddCounter(const HostView& view, const Series& series,
   counter.set_unit(std::string(info.unit));
   if (info.signal != nullptr)
     counter.set_signal(std::string(info.signal->name));
+  counter.set_description(MeaningOf(series.scope(), series.name(), info));
   counter.set_saturated(info.IsSaturated(samples.back().value));
   if (CountsUp(info.kind)) {
     const std::vector<Interval> intervals = watches.Intervals(series, samples);

@@ -24,6 +24,11 @@ bool Allows(const List& list, const Value& value) {
   return list.empty() || Has(list, value);
 }
 
+bool FiltersDevices(const v1::Filter& filter) {
+  return !filter.devices().empty() || !filter.drivers().empty() ||
+         !filter.ports().empty();
+}
+
 bool LeftBy(const Presence& last, UnixMs time) {
   return last.time.last <= time &&
          (last.farewell == v1::FAREWELL_HOST_DEPARTING ||
@@ -69,14 +74,26 @@ HostView::HostView(const HostHistory& history, Window window,
   if (in_window_.empty() && state() == v1::HOST_STATE_ACTIVE) {
     in_window_.push_back(&last_);  // The window is shorter than its interval.
   }
+}
 
-  const auto note_names = [&](const Inventory& listed) {
-    for (const auto& device : listed.devices) {
-      device_names_[device->id()].push_back(&device->name());
-    }
-  };
-  for (const Presence* stretch : stretches_) note_names(*stretch->inventory);
-  note_names(inventory());
+const HostView::DeviceNames* HostView::NamesOf(
+    const std::string& device_id) const {
+  if (device_names_.empty()) {
+    device_names_.reserve(inventory().devices.size());
+    const Inventory* noted = nullptr;
+    const auto note = [&](const Inventory& listed) {
+      if (std::exchange(noted, &listed) == &listed) return;
+      for (const auto& device : listed.devices) {
+        DeviceNames& names = device_names_[device->id()];
+        names.last = &device->name();
+        names.filter_has_one |= Has(filter_.devices(), device->name());
+      }
+    };
+    for (const Presence* stretch : stretches_) note(*stretch->inventory);
+    note(inventory());
+  }
+  const auto names = device_names_.find(device_id);
+  return names == device_names_.end() ? nullptr : &names->second;
 }
 
 bool HostView::MayBeAsked(const HostLife& life, Window window,
@@ -99,12 +116,10 @@ bool HostView::Asked() const {
 
 bool HostView::Matches(const Inventory& inventory) const {
   const v1::Host& host = *inventory.host;
-  const bool any_device = filter_.devices().empty() &&
-                          filter_.drivers().empty() && filter_.ports().empty();
   return (Allows(filter_.hosts(), host.id()) ||
           Has(filter_.hosts(), host.name())) &&
          WantsLabels(host) &&
-         (any_device ||
+         (!FiltersDevices(filter_) ||
           std::ranges::any_of(inventory.devices, [&](const auto& device) {
             return Wants(*device, 0);
           }));
@@ -145,6 +160,7 @@ bool HostView::HasGap(UnixMs horizon) const {
 
 const v1::Device* HostView::LostDevice() const {
   for (const Presence* stretch : in_window_) {
+    if (stretch->inventory == last_.inventory) continue;
     for (const auto& device : stretch->inventory->devices) {
       const auto same = [&](const auto& other) {
         return other->id() == device->id();
@@ -174,18 +190,15 @@ bool HostView::HasClone() const {
 }
 
 const std::string& HostView::DeviceName(const std::string& device_id) const {
-  const auto names = device_names_.find(device_id);
-  return names == device_names_.end() ? device_id : *names->second.back();
+  const DeviceNames* names = NamesOf(device_id);
+  return names == nullptr ? device_id : *names->last;
 }
 
 bool HostView::Wants(const v1::Device& device, uint32_t port) const {
-  const auto names = device_names_.find(device.id());
-  const bool named =
-      Allows(filter_.devices(), device.id()) ||
-      (names != device_names_.end() &&
-       std::ranges::any_of(names->second, [&](const std::string* name) {
-         return Has(filter_.devices(), *name);
-       }));
+  if (!FiltersDevices(filter_)) return true;
+  const DeviceNames* names = NamesOf(device.id());
+  const bool named = Allows(filter_.devices(), device.id()) ||
+                     (names != nullptr && names->filter_has_one);
   const bool has_port =
       Allows(filter_.ports(), port) ||
       (port == 0 &&
@@ -196,11 +209,13 @@ bool HostView::Wants(const v1::Device& device, uint32_t port) const {
 }
 
 bool HostView::WantsLabels(const v1::Host& host) const {
-  return std::all_of(
-      filter_.labels().begin(), filter_.labels().end(), [&](const auto& want) {
-        const auto label = host.labels().find(want.first);
-        return label != host.labels().end() && label->second == want.second;
-      });
+  return filter_.labels().empty() ||
+         std::all_of(filter_.labels().begin(), filter_.labels().end(),
+                     [&](const auto& want) {
+                       const auto label = host.labels().find(want.first);
+                       return label != host.labels().end() &&
+                              label->second == want.second;
+                     });
 }
 
 bool WantsOwner(const v1::Filter& filter, const std::string& tenant,

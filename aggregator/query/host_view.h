@@ -1,11 +1,11 @@
 #ifndef RDMASCOPE_AGGREGATOR_QUERY_HOST_VIEW_H_
 #define RDMASCOPE_AGGREGATOR_QUERY_HOST_VIEW_H_
 
-#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "aggregator/query/request.h"
 #include "aggregator/query/series.h"
 #include "aggregator/store/history.h"
@@ -94,7 +94,14 @@ class HostView {
   bool WantsInstance(const std::string& instance) const;
 
  private:
+  struct DeviceNames {
+    const std::string* last = nullptr;
+    bool filter_has_one = false;
+  };
+
   bool Matches(const Inventory& inventory) const;
+  // Null if no inventory lists the device.
+  const DeviceNames* NamesOf(const std::string& device_id) const;
 
   const HostHistory& history_;
   Window window_;
@@ -104,8 +111,8 @@ class HostView {
   std::vector<const Presence*> in_window_;
   Presence last_;
   std::optional<UnixMs> last_report_;
-  // Each device's names, the last one last.
-  std::map<absl::string_view, std::vector<const std::string*>> device_names_;
+  // By id. Few questions need them, so they are gathered when one does.
+  mutable absl::flat_hash_map<absl::string_view, DeviceNames> device_names_;
 };
 
 }  // namespace rdmascope

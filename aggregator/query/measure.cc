@@ -1,6 +1,7 @@
 #include "aggregator/query/measure.h"
 
 #include <algorithm>
+#include <functional>
 #include <set>
 #include <utility>
 
@@ -149,6 +150,13 @@ bool Measure::Wants(absl::string_view driver, absl::string_view scope,
          (scope_.empty() ? !IsSetScope(scope) : scope == scope_);
 }
 
+bool Measure::Wants(const Series& series) const {
+  if (signal_ == nullptr || traced_ != nullptr) {
+    return Wants(series.driver(), series.scope(), series.name());
+  }
+  return series.info().signal == signal_;
+}
+
 bool Measure::IsWitness(absl::string_view scope, absl::string_view name) const {
   return traced_ != nullptr && scope == traced_->witness_scope &&
          name == traced_->witness_counter;
@@ -175,43 +183,48 @@ Needs Measure::Required() const {
   // Tracing's only counters outside the catalogue are buckets and tracepoints.
   const bool may_be_traced =
       absl::StrContains(name, kBucketMark) || absl::StrContains(name, "cm_");
-  return {.counter = std::bind_front(&Measure::Wants, *this),
-          .scope = [scopes, may_be_traced](absl::string_view scope) {
-            if (!scopes.empty()) return scopes.contains(std::string(scope));
-            return !IsSetScope(scope) &&
-                   (may_be_traced || FindTraceScope(scope) == nullptr);
-          }};
+  return {.counter = [measure = *this](
+                         auto... names) { return measure.Wants(names...); },
+          .scope =
+              [scopes, may_be_traced](absl::string_view scope) {
+                if (!scopes.empty()) return scopes.contains(std::string(scope));
+                return !IsSetScope(scope) &&
+                       (may_be_traced || FindTraceScope(scope) == nullptr);
+              }};
 }
 
 absl::StatusOr<std::vector<Feed>> Measure::Feeds(
     const HostView& view, std::span<const Series> candidates,
-    const std::function<bool(const Chunk&, const CounterInfo&)>& may_skip)
-    const {
-  std::vector<std::pair<CounterInfo, const Series*>> by_tier;
+    absl::FunctionRef<bool(const Chunk&, const CounterInfo&)> may_skip,
+    std::span<const UnixMs> cuts) const {
+  absl::InlinedVector<const Series*, 32> by_tier;
   for (const Series& series : candidates) {
-    if (!Wants(series.driver(), series.scope(), series.name()) ||
-        !view.Wants(series.device(), series.port()) ||
-        !(view.WantsInstance(series.set().instance()) ||
-          IsWitness(series.scope(), series.name()))) {
-      continue;
+    if (Wants(series) && view.Wants(series.device(), series.port()) &&
+        (view.WantsInstance(series.set().instance()) ||
+         IsWitness(series.scope(), series.name()))) {
+      by_tier.push_back(&series);
     }
-    CounterInfo counter = series.info();
-    if (signal_ != nullptr) {
-      counter.unit = signal_->unit;
-    } else {
-      counter.scale = 1;
-      counter.tier = 0;
-    }
-    by_tier.emplace_back(counter, &series);
   }
-  std::ranges::stable_sort(by_tier, {},
-                           [](const auto& entry) { return entry.first.tier; });
+  const auto tier = [](const Series* series) { return series->info().tier; };
+  if (signal_ != nullptr && !std::ranges::is_sorted(by_tier, {}, tier)) {
+    std::ranges::stable_sort(by_tier, {}, tier);
+  }
 
   std::vector<Feed> feeds;
+  feeds.reserve(by_tier.size());
   Watches watches(view);
-  for (const auto& entry : by_tier) {
-    Feed feed{*entry.second, entry.first};
-    feed.witness = IsWitness(feed.series.scope(), feed.series.name());
+  const TimeRange range = view.range();
+  const UnixMs matters_from = cuts.empty() ? range.first : cuts.front();
+  for (const Series* series : by_tier) {
+    Feed feed{*series, series->info()};
+    if (signal_ != nullptr) {
+      feed.counter.unit = signal_->unit;
+    } else {
+      feed.counter.scale = 1;
+      feed.counter.tier = 0;
+    }
+    feed.witness = traced_ != nullptr &&
+                   IsWitness(feed.series.scope(), feed.series.name());
     if (feed.series.has_start()) {
       feed.watch = watches.Of(
           feed.series, feed.witness ? traced_->name : feed.series.scope());
@@ -219,13 +232,15 @@ absl::StatusOr<std::vector<Feed>> Measure::Feeds(
     if (signal_ == nullptr)
       RETURN_IF_ERROR(CheckUnambiguous(feed.series, feeds));
     for (const Feed& better : feeds) {
-      if (better.counter.tier < feed.counter.tier &&
-          SamePlace(better.series, feed.series)) {
+      if (better.counter.tier == feed.counter.tier) break;
+      if (SamePlace(better.series, feed.series)) {
         AddSpans(better, feed.outranked);
       }
     }
     const auto skippable = [&](const Chunk& chunk) {
-      const TimeRange time = chunk.time();
+      TimeRange time = chunk.time();
+      if (time.last > matters_from)
+        time.first = std::max(time.first, matters_from);
       const auto splits = [&](const TimeRange& better) {
         return better.Overlaps(time) &&
                (time.first < better.first || time.last > better.last);
@@ -235,7 +250,7 @@ absl::StatusOr<std::vector<Feed>> Measure::Feeds(
              !(feed.watch &&
                feed.watch->blind().Overlaps({time.first, time.last}));
     };
-    ASSIGN_OR_RETURN(feed.samples, feed.series.Read(view.range(), skippable));
+    ASSIGN_OR_RETURN(feed.samples, feed.series.Read(range, skippable, cuts));
     if (feed.samples.empty()) continue;
     if (feed.witness) {
       for (Sample& sample : feed.samples) sample.value = 0;

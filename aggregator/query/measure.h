@@ -4,7 +4,6 @@
 #ifndef RDMASCOPE_AGGREGATOR_QUERY_MEASURE_H_
 #define RDMASCOPE_AGGREGATOR_QUERY_MEASURE_H_
 
-#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -71,23 +70,25 @@ class Measure {
   std::string UnseenCounter() const;
 
   // The host's counters that the filter's devices, ports and instances let
-  // through and that have samples. `may_skip` is as for Series::Read().
+  // through and that have samples. `may_skip` and `cuts` are as for
+  // Series::Read().
   absl::StatusOr<std::vector<Feed>> Feeds(
       const HostView& view,
-      const std::function<bool(const Chunk&, const CounterInfo&)>& may_skip)
-      const {
-    return Feeds(view, view.series(), may_skip);
+      absl::FunctionRef<bool(const Chunk&, const CounterInfo&)> may_skip,
+      std::span<const UnixMs> cuts = {}) const {
+    return Feeds(view, view.series(), may_skip, cuts);
   }
   // The same, from only some of the view's series, for a caller that has sorted
   // them by signal. They must outlive the feeds.
   absl::StatusOr<std::vector<Feed>> Feeds(
       const HostView& view, std::span<const Series> candidates,
-      const std::function<bool(const Chunk&, const CounterInfo&)>& may_skip)
-      const;
+      absl::FunctionRef<bool(const Chunk&, const CounterInfo&)> may_skip,
+      std::span<const UnixMs> cuts = {}) const;
 
  private:
   bool Wants(absl::string_view driver, absl::string_view scope,
              absl::string_view name) const;
+  bool Wants(const Series& series) const;
 
   bool IsWitness(absl::string_view scope, absl::string_view name) const;
 

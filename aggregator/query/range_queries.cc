@@ -1,6 +1,9 @@
 // QueryRange and Rank.
 
 #include <algorithm>
+#include <map>
+#include <tuple>
+#include <utility>
 
 #include "aggregator/query/evaluator.h"
 #include "aggregator/query/queries.h"
@@ -41,13 +44,10 @@ absl::StatusOr<v1::QueryRangeResponse> QueryRange(
   page.Limit(kMaxPointsPerPage / steps.count());
   ASSIGN_OR_RETURN(Evaluator evaluator, Evaluator::Parse(request, steps));
   v1::QueryRangeResponse response;
-  ASSIGN_OR_RETURN(*response.mutable_coverage(),
-                   evaluator.Run(context, request.filter(), &page));
-
   std::map<std::string, v1::Series> all;
-  for (auto& [key, group] : evaluator.groups()) {
+  const auto add = [&](const std::string& key, const Evaluator::Group& group) {
     v1::Series& series = all[key];
-    series.mutable_group()->swap(group.description);
+    evaluator.Describe(key, *series.mutable_group());
     series.set_simulated(group.simulated);
     for (int64_t step = 0; step < steps.count(); ++step) {
       const std::optional<StepValue> total = evaluator.Total(group, step);
@@ -57,7 +57,9 @@ absl::StatusOr<v1::QueryRangeResponse> QueryRange(
       point.set_value(total->value);
       point.set_partial(total->partial);
     }
-  }
+  };
+  ASSIGN_OR_RETURN(*response.mutable_coverage(),
+                   evaluator.Run(context, request.filter(), &page, add));
   response.set_next_page_token(page.Fill(all, *response.mutable_series()));
   response.set_function(evaluator.FunctionName());
   response.set_unit(evaluator.Unit());
@@ -75,26 +77,33 @@ absl::StatusOr<v1::RankResponse> Rank(const QueryContext& context,
       Evaluator evaluator,
       Evaluator::Parse(request, Steps(window, window.length_ms())));
   v1::RankResponse response;
-  ASSIGN_OR_RETURN(*response.mutable_coverage(),
-                   evaluator.Run(context, request.filter(), nullptr));
-
-  std::vector<std::pair<StepValue, Evaluator::Group*>> ranked;
-  for (auto& [key, group] : evaluator.groups()) {
-    if (const auto total = evaluator.Total(group, 0)) {
-      ranked.emplace_back(*total, &group);
+  uint32_t ranked = 0;
+  // The best so far, by their place and then their key.
+  std::map<std::pair<double, std::string>, v1::RankEntry> best;
+  const auto add = [&](const std::string& key, const Evaluator::Group& group) {
+    const std::optional<StepValue> total = evaluator.Total(group, 0);
+    if (!total) return;
+    ++ranked;
+    const double place = request.ascending() ? total->value : -total->value;
+    if (best.size() == limit) {
+      const auto worst = std::prev(best.end());
+      if (std::tie(place, key) >
+          std::tie(worst->first.first, worst->first.second)) {
+        return;
+      }
+      best.erase(worst);
     }
-  }
-  std::ranges::stable_sort(ranked, {}, [&](const auto& entry) {
-    return request.ascending() ? entry.first.value : -entry.first.value;
-  });
-  response.set_groups_ranked(ranked.size());
-  ranked.resize(std::min(ranked.size(), limit));
-  for (const auto& [total, group] : ranked) {
-    v1::RankEntry& entry = *response.add_entries();
-    entry.mutable_group()->swap(group->description);
-    entry.set_value(total.value);
-    entry.set_partial(total.partial);
-    entry.set_simulated(group->simulated);
+    v1::RankEntry& entry = best[{place, key}];
+    entry.set_value(total->value);
+    entry.set_partial(total->partial);
+    entry.set_simulated(group.simulated);
+  };
+  ASSIGN_OR_RETURN(*response.mutable_coverage(),
+                   evaluator.Run(context, request.filter(), nullptr, add));
+  response.set_groups_ranked(ranked);
+  for (auto& [order, entry] : best) {
+    evaluator.Describe(order.second, *entry.mutable_group());
+    *response.add_entries() = std::move(entry);
   }
   response.set_function(evaluator.FunctionName());
   response.set_unit(evaluator.Unit());

@@ -119,12 +119,25 @@ std::string Page::Token(const std::string& last) const {
 
 SortKey& SortKey::Text(absl::string_view text) {
   // Two zeros end a part, so a zero within one must sort after that.
-  for (const char letter : text) {
-    key_ += letter;
-    if (letter == '\0') key_ += '\1';
+  for (size_t zero = 0; (zero = text.find('\0')) != text.npos;) {
+    key_.append(text.data(), zero + 1) += '\1';
+    text.remove_prefix(zero + 1);
   }
-  key_.append(2, '\0');
+  key_.append(text.data(), text.size());
+  key_ += '\0';
+  key_ += '\0';
   return *this;
+}
+
+std::string SortKey::TakeText(absl::string_view& key) {
+  std::string text;
+  for (bool more = true; more;) {
+    const size_t zero = key.find('\0');
+    more = key[zero + 1] != '\0';
+    text.append(key.data(), zero + more);
+    key.remove_prefix(zero + 2);
+  }
+  return text;
 }
 
 SortKey& SortKey::Ascending(uint64_t number) {

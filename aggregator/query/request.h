@@ -140,6 +140,11 @@ class SortKey {
   // For a number that is not negative.
   SortKey& DescendingReal(double number);
 
+  // Consumes a part that Text() added from the start of `key`.
+  static std::string TakeText(absl::string_view& key);
+
+  const std::string& bytes() const { return key_; }
+  void Clear() { key_.clear(); }
   std::string Take() { return std::move(key_); }
 
  private:

@@ -81,7 +81,7 @@ class UsageTable {
                          const v1::ResourceCounts& counts, UnixMs time) {
     const auto [entry, is_new] = rows_.try_emplace(key);
     v1::ResourceUsage& row = entry->second;
-    if (is_new) grouping_.Describe(member, *row.mutable_group());
+    if (is_new) grouping_.Describe(key, *row.mutable_group());
     if (is_new || absl::FromUnixMillis(time) < FromProto(row.read_time())) {
       *row.mutable_read_time() = ToTimestamp(time);
     }
@@ -132,6 +132,7 @@ absl::StatusOr<v1::ListResourceUsageResponse> ListResourceUsage(
   UsageTable table(grouping);
   uint64_t capped_hosts = 0;
   FleetScan scan(context, request.filter(), page.window());
+  grouping.ExpectLabels(scan);
   RETURN_IF_ERROR(
       scan.Run(CensusNeeds(types, by_process), [&](const HostView& view) {
         ASSIGN_OR_RETURN(const auto censuses, LastCensuses(view));
@@ -140,7 +141,6 @@ absl::StatusOr<v1::ListResourceUsageResponse> ListResourceUsage(
         capped_hosts += DroppedProcesses(view);
         return Budget::CheckGroups(table.size());
       }));
-  grouping.WarnOfUnseenLabels(scan);
   if (table.lags()) {
     scan.coverage().Warn(
         "a process keeps only 16 readings an hour, so some counts are from an "

@@ -2,8 +2,12 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
+#include <string_view>
 #include <tuple>
+#include <utility>
 
+#include "absl/container/fixed_array.h"
 #include "aggregator/query/budget.h"
 #include "common/catalog/trace_scopes.h"
 #include "common/status_macros.h"
@@ -11,45 +15,136 @@
 namespace rdmascope {
 namespace {
 
-auto Identity(const Chunk& chunk) {
-  const Track& track = *chunk.track;
-  using Text = absl::string_view;
-  return std::tuple(Text(track.device->id()), track.set.port(),
-                    Text(track.layout->scope()), Text(chunk.name()),
-                    Text(track.set.tenant()), Text(track.set.job()),
-                    Text(track.set.instance()), Text(track.device->driver()));
+// Past this many cuts in a chunk, decoding it beats looking each up.
+constexpr size_t kMaxLookUps = 4;
+
+// Below 0 if `a` is of an earlier series than `b`, and 0 if of the same.
+int CompareSeries(const Chunk& a, const Chunk& b) {
+  if (a.track->device != b.track->device) {
+    const int order = a.track->device->id().compare(b.track->device->id());
+    if (order != 0) return order;
+  }
+  const auto rest = [](const Chunk& chunk) {
+    const Track& track = *chunk.track;
+    using Text = std::string_view;
+    return std::tuple(track.set.port(), Text(track.layout->scope()),
+                      Text(chunk.name()), Text(track.set.tenant()),
+                      Text(track.set.job()), Text(track.set.instance()),
+                      Text(track.device->driver()));
+  };
+  const auto order = rest(a) <=> rest(b);
+  return order < 0 ? -1 : order > 0;
 }
 
 const std::string& Boot(const Chunk* chunk) {
   return chunk->track->host->boot_id();
 }
 
-absl::Status Decode(const Chunk& chunk, TimeRange range,
-                    std::vector<Sample>& samples) {
-  const size_t count = chunk.values.count();
-  std::vector<uint64_t> columns;
-  columns.reserve(3 * count);
-  RETURN_IF_ERROR(chunk.unix_ms.Decode(columns));
-  RETURN_IF_ERROR(chunk.monotonic_us.Decode(columns));
-  RETURN_IF_ERROR(chunk.values.Decode(columns));
+// From `begin` up to but excluding `end`.
+struct Rows {
+  uint32_t begin;
+  uint32_t end;
+};
+
+absl::StatusOr<uint32_t> RowsUpTo(const Chunk& chunk, UnixMs time) {
+  return chunk.unix_ms.CountUpTo(std::max<UnixMs>(time, 0));
+}
+
+absl::Status AddRows(const Chunk& chunk, Rows rows,
+                     std::vector<Sample>& samples) {
+  if (rows.begin >= rows.end) return absl::OkStatus();
+  const auto add = [&](uint64_t time, uint64_t monotonic_us, uint64_t value) {
+    samples.push_back({static_cast<UnixMs>(time),
+                       static_cast<int64_t>(monotonic_us), value,
+                       chunk.track.get()});
+  };
+  if (rows.end == 1) {
+    add(chunk.unix_ms.first(), chunk.monotonic_us.first(),
+        chunk.values.first());
+    return absl::OkStatus();
+  }
+  if (rows.begin + 1 == chunk.values.count()) {
+    add(chunk.unix_ms.last(), chunk.monotonic_us.last(), chunk.values.last());
+    return absl::OkStatus();
+  }
+  const size_t count = rows.end - rows.begin;
+  absl::FixedArray<uint64_t> numbers(3 * count);
+  const std::span<uint64_t> columns(numbers);
+  RETURN_IF_ERROR(chunk.unix_ms.Read(rows.begin, columns.first(count)));
+  RETURN_IF_ERROR(
+      chunk.monotonic_us.Read(rows.begin, columns.subspan(count, count)));
+  RETURN_IF_ERROR(chunk.values.Read(rows.begin, columns.last(count)));
   for (size_t i = 0; i < count; ++i) {
-    const auto time = static_cast<UnixMs>(columns[i]);
-    if (time < range.first || time > range.last) continue;
-    samples.push_back({time, static_cast<int64_t>(columns[count + i]),
-                       columns[2 * count + i], chunk.track.get()});
+    add(columns[i], columns[count + i], columns[2 * count + i]);
   }
   return absl::OkStatus();
 }
 
-void AddEnds(const Chunk& chunk, std::vector<Sample>& samples) {
-  samples.push_back({chunk.time().first,
-                     static_cast<int64_t>(chunk.monotonic_us.first()),
-                     chunk.values.first(), chunk.track.get()});
-  if (chunk.values.count() == 1) return;
-  samples.push_back({chunk.time().last,
-                     static_cast<int64_t>(chunk.monotonic_us.last()),
-                     chunk.values.last(), chunk.track.get(),
-                     /*after_skip=*/true});
+absl::Status AddAll(const Chunk& chunk, TimeRange range,
+                    std::vector<Sample>& samples) {
+  RETURN_IF_ERROR(Budget::CheckWanted());
+  ASSIGN_OR_RETURN(const uint32_t begin, RowsUpTo(chunk, range.first - 1));
+  ASSIGN_OR_RETURN(const uint32_t end, RowsUpTo(chunk, range.last));
+  return AddRows(chunk, {begin, end}, samples);
+}
+
+// Of the samples from `start` on, keeps the two ends and those beside a cut.
+void Thin(std::span<const UnixMs> cuts, size_t start,
+          std::vector<Sample>& samples) {
+  size_t kept = start;
+  bool after_cut = true;
+  bool skipped = false;
+  for (size_t i = start; i < samples.size(); ++i) {
+    while (!cuts.empty() && cuts.front() < samples[i].time) {
+      cuts = cuts.subspan(1);
+    }
+    const bool before_cut =
+        i + 1 == samples.size() ||
+        (!cuts.empty() && cuts.front() < samples[i + 1].time);
+    const bool keep = std::exchange(after_cut, before_cut) || before_cut;
+    samples[i].after_skip = std::exchange(skipped, !keep);
+    if (keep) samples[kept++] = samples[i];
+  }
+  samples.resize(kept);
+}
+
+absl::Status AddFew(const Chunk& chunk, TimeRange range,
+                    std::span<const UnixMs> cuts,
+                    std::vector<Sample>& samples) {
+  const TimeRange time = chunk.time();
+  const std::span<const UnixMs> inside(
+      std::ranges::lower_bound(cuts, std::max(time.first, range.first)),
+      std::ranges::lower_bound(
+          cuts, std::max(range.first, std::min(time.last, range.last))));
+  if (inside.size() > kMaxLookUps) {
+    const size_t start = samples.size();
+    RETURN_IF_ERROR(AddAll(chunk, range, samples));
+    Thin(inside, start, samples);
+    return absl::OkStatus();
+  }
+
+  ASSIGN_OR_RETURN(const uint32_t end, RowsUpTo(chunk, range.last));
+  std::optional<uint32_t> reached;
+  const auto add = [&](Rows rows) {
+    rows = {std::max(rows.begin, reached.value_or(0)), std::min(rows.end, end)};
+    if (rows.begin >= rows.end) return absl::OkStatus();
+    const size_t start = samples.size();
+    RETURN_IF_ERROR(AddRows(chunk, rows, samples));
+    samples[start].after_skip = reached && rows.begin > *reached;
+    reached = rows.end;
+    return absl::OkStatus();
+  };
+  if (time.first >= range.first || inside.empty() ||
+      inside.front() != cuts.front()) {
+    ASSIGN_OR_RETURN(const uint32_t begin, RowsUpTo(chunk, range.first - 1));
+    if (begin >= end) return absl::OkStatus();
+    RETURN_IF_ERROR(add({begin, begin + 1}));
+  }
+  for (const UnixMs cut : inside) {
+    ASSIGN_OR_RETURN(const uint32_t after, RowsUpTo(chunk, cut));
+    RETURN_IF_ERROR(add({after - 1, after + 1}));
+  }
+  return add({end - 1, end});
 }
 
 // How many of `chunks`, from the first, interleave with one another.
@@ -76,31 +171,62 @@ TimeRange Hold(std::span<const Sample> samples, size_t index) {
 }
 
 std::vector<Series> Series::Of(const HostHistory& history) {
-  std::map<decltype(Identity(history.chunks[0])), std::vector<const Chunk*>>
-      by_identity;
-  for (const Chunk& chunk : history.chunks) {
-    by_identity[Identity(chunk)].push_back(&chunk);
+  // Addresses tell most chunks' series, and names are compared for the rest.
+  absl::FixedArray<const Chunk*> chunks(history.chunks.size());
+  for (size_t i = 0; i < chunks.size(); ++i) chunks[i] = &history.chunks[i];
+  const auto address = [](const Chunk* chunk) {
+    return std::pair(chunk->track.get(), chunk->position);
+  };
+  std::ranges::sort(chunks, {}, [&](const Chunk* chunk) {
+    return std::pair(address(chunk), chunk);
+  });
+  using Part = std::span<const Chunk* const>;
+  absl::InlinedVector<Part, 32> parts;
+  for (const Chunk* const& chunk : chunks) {
+    if (parts.empty() || address(parts.back()[0]) != address(chunk)) {
+      parts.emplace_back(&chunk, 0);
+    }
+    parts.back() = {parts.back().data(), parts.back().size() + 1};
   }
-  std::vector<Series> series;
-  series.reserve(by_identity.size());
-  for (const auto& [identity, chunks] : by_identity) {
-    series.push_back(Series(chunks));
+  std::ranges::sort(parts, [](Part a, Part b) {
+    const int order = CompareSeries(*a[0], *b[0]);
+    return order != 0 ? order < 0 : a[0] < b[0];
+  });
+
+  std::vector<Series> all;
+  all.reserve(parts.size());
+  for (const Part part : parts) {
+    if (all.empty() || CompareSeries(*all.back().chunks_[0], *part[0]) != 0) {
+      all.push_back(Series());
+    }
+    auto& own = all.back().chunks_;
+    own.insert(own.end(), part.begin(), part.end());
   }
-  return series;
+  for (Series& series : all) series.Sort();
+  return all;
 }
 
-Series::Series(std::span<const Chunk* const> chunks)
-    : chunks_(chunks.begin(), chunks.end()) {
+void Series::Sort() {
+  const auto start = [](const Chunk* chunk) {
+    return chunk->monotonic_us.first();
+  };
+  if (!std::ranges::is_sorted(chunks_, {}, start)) {
+    std::ranges::stable_sort(chunks_, {}, start);
+  }
+  if (std::ranges::all_of(chunks_, [&](const Chunk* chunk) {
+        return chunk->track->host == track().host;
+      })) {
+    return;
+  }
   std::map<absl::string_view, UnixMs> boot_starts;
   for (const Chunk* chunk : chunks_) {
-    UnixMs& start =
+    UnixMs& first =
         boot_starts.try_emplace(Boot(chunk), chunk->time().first).first->second;
-    start = std::min(start, chunk->time().first);
+    first = std::min(first, chunk->time().first);
   }
-  std::ranges::sort(chunks_, {}, [&](const Chunk* chunk) {
-    return std::tuple(boot_starts.at(Boot(chunk)),
-                      absl::string_view(Boot(chunk)),
-                      chunk->monotonic_us.first());
+  std::ranges::stable_sort(chunks_, {}, [&](const Chunk* chunk) {
+    return std::pair(boot_starts.at(Boot(chunk)),
+                     absl::string_view(Boot(chunk)));
   });
 }
 
@@ -112,22 +238,26 @@ uint32_t Series::port() const {
   return lone_port ? device().ports(0).number() : set().port();
 }
 
+absl::StatusOr<std::vector<Sample>> Series::Read(TimeRange range) const {
+  return Read(range, [](const Chunk&) { return false; });
+}
+
 absl::StatusOr<std::vector<Sample>> Series::Read(
-    TimeRange range, const std::function<bool(const Chunk&)>& may_skip) const {
+    TimeRange range, absl::FunctionRef<bool(const Chunk&)> may_skip,
+    std::span<const UnixMs> cuts) const {
   std::vector<Sample> samples;
+  samples.reserve(2 * chunks_.size() + 2);
   for (std::span<const Chunk* const> rest = chunks_; !rest.empty();) {
-    RETURN_IF_ERROR(Budget::CheckWanted());
     const std::span<const Chunk* const> tangle = rest.first(Tangle(rest));
     rest = rest.subspan(tangle.size());
     const Chunk& first = *tangle.front();
-    if (tangle.size() == 1 && range.first <= first.time().first &&
-        first.time().last <= range.last && may_skip && may_skip(first)) {
-      AddEnds(first, samples);
+    if (tangle.size() == 1 && !first.HasGap() && may_skip(first)) {
+      RETURN_IF_ERROR(AddFew(first, range, cuts, samples));
       continue;
     }
     const auto start = static_cast<ptrdiff_t>(samples.size());
     for (const Chunk* chunk : tangle) {
-      RETURN_IF_ERROR(Decode(*chunk, range, samples));
+      RETURN_IF_ERROR(AddAll(*chunk, range, samples));
     }
     if (tangle.size() == 1) continue;
     std::ranges::stable_sort(samples.begin() + start, samples.end(), {},

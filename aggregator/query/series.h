@@ -4,11 +4,12 @@
 #define RDMASCOPE_AGGREGATOR_QUERY_SERIES_H_
 
 #include <cstdint>
-#include <functional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "absl/container/inlined_vector.h"
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "aggregator/store/history.h"
 #include "common/catalog/catalog.h"
@@ -57,22 +58,32 @@ class Series {
   // Whether its sets say when they began: see watch.h.
   bool has_start() const { return set().start_us() != 0; }
 
-  CounterInfo info() const { return LookUpCounter(driver(), scope(), name()); }
-
-  // The samples within `range`, boot by boot and by the monotonic clock: the
-  // wall clock may have stepped. Of a chunk within the range for which
-  // `may_skip` holds, only the first and the last are given, with no decoding.
-  absl::StatusOr<std::vector<Sample>> Read(
-      TimeRange range,
-      const std::function<bool(const Chunk&)>& may_skip = nullptr) const;
-
- private:
-  explicit Series(std::span<const Chunk* const> chunks);
-
-  const Track& track() const { return *chunks_.front()->track; }
+  const CounterInfo& info() const {
+    return track().meanings->by_position[chunks_.front()->position];
+  }
 
   // Boot by boot, and by their first monotonic time.
-  std::vector<const Chunk*> chunks_;
+  std::span<const Chunk* const> chunks() const { return chunks_; }
+
+  // The samples within `range`, boot by boot and by the monotonic clock: the
+  // wall clock may have stepped.
+  absl::StatusOr<std::vector<Sample>> Read(TimeRange range) const;
+
+  // The same, but a chunk with no gap for which `may_skip` holds need give only
+  // its first and last of those, and the two on either side of each of `cuts`.
+  // These ascend, and come after the times that they name. What leads up to the
+  // first of them may be left out too.
+  absl::StatusOr<std::vector<Sample>> Read(
+      TimeRange range, absl::FunctionRef<bool(const Chunk&)> may_skip,
+      std::span<const UnixMs> cuts = {}) const;
+
+ private:
+  Series() = default;
+
+  const Track& track() const { return *chunks_.front()->track; }
+  void Sort();
+
+  absl::InlinedVector<const Chunk*, 2> chunks_;
 };
 
 }  // namespace rdmascope

@@ -33,6 +33,7 @@ class Steps {
   // The step that holds a time up to the window's end, or -1 before its start.
   int64_t IndexOf(UnixMs time) const {
     if (time <= window_.start) return -1;
+    if (count_ == 1) return 0;  // Spares a ranking the division.
     return count_ - 1 - (window_.end - time) / step_ms_;
   }
 

@@ -149,16 +149,16 @@ class Narrower {
     const Track& track = *chunk.track;
     std::shared_ptr<Track>& told = tracks_[{&track, spell}];
     if (told != nullptr) return told;
-    told = std::make_shared<Track>(track);
-    told->host = HostOf(chunk);
-    told->device = Told(track.device);
-    told->spell = spell;
+    std::shared_ptr<const Meanings> meanings = track.meanings;
     if (track.layout->scope() == scope::kDeviceResources) {
       auto layout = std::make_shared<v1::Layout>();
       layout->set_scope(scope::kDeviceResources);
       layout->add_names(kCensusMark);
-      told->layout = std::move(layout);
+      meanings = std::make_shared<Meanings>(track.device->driver(), layout);
     }
+    told = std::make_shared<Track>(HostOf(chunk), Told(track.device), meanings,
+                                   track.set);
+    told->spell = spell;
     return told;
   }
 
@@ -299,7 +299,7 @@ class Narrower {
   absl::StatusOr<Column> Encode(std::span<const uint64_t> numbers) {
     std::string bytes;
     EncodeColumn(numbers, bytes);
-    return Column::Parse(own_.Keep(std::move(bytes)), numbers.size());
+    return Column::Parse(own_.Keep(bytes), numbers.size());
   }
 
   const HostHistory& whole_;

@@ -8,7 +8,7 @@
 #include "aggregator/recovery/verify.h"
 #include "aggregator/store/interner.h"
 #include "aggregator/store/journal.h"
-#include "aggregator/store/sealed_partition.h"
+#include "aggregator/store/sealed_reader.h"
 #include "common/status_macros.h"
 #include "common/text.h"
 
@@ -20,10 +20,17 @@ std::string Where(PartitionId id) {
                       ", generation ", id.generation);
 }
 
+absl::Status CheckColumn(const Column& column) {
+  std::vector<uint64_t> values;
+  RETURN_IF_ERROR(column.Decode(values));
+  return column.summary() == ColumnSummary::Of(values)
+             ? absl::OkStatus()
+             : absl::DataLossError("its summary is not that of its values");
+}
+
 absl::Status CheckClock(const Column& clock) {
-  std::vector<uint64_t> times;
-  RETURN_IF_ERROR(clock.Decode(times));
-  return std::ranges::adjacent_find(times, std::greater_equal()) == times.end()
+  RETURN_IF_ERROR(CheckColumn(clock));
+  return clock.count() == 1 || (clock.never_falls() && clock.least_step() > 0)
              ? absl::OkStatus()
              : absl::DataLossError("its times do not rise");
 }
@@ -36,11 +43,7 @@ absl::Status CheckChunk(const Chunk& chunk, PartitionId id) {
       return absl::DataLossError("its times are of another hour");
     }
   }
-  std::vector<uint64_t> values;
-  RETURN_IF_ERROR(chunk.values.Decode(values));
-  return chunk.values.never_falls() == std::ranges::is_sorted(values)
-             ? absl::OkStatus()
-             : absl::DataLossError("its summary is not that of its values");
+  return CheckColumn(chunk.values);
 }
 
 class HistoryCheck {
@@ -104,20 +107,19 @@ class HistoryCheck {
     const auto hosts = HostsOf(database_, id);
     if (!verdict_.Check(Where(id), hosts.status())) return;
     const Selection everything = Everything();
-    const Database::Snapshot snapshot = database_.TakeSnapshot();
-    ManifestReader manifests(interner_);
-    std::optional<SealedReader> reader(std::in_place, database_, snapshot, id);
+    ManifestCache manifests;
+    SealedReader::Shared shared{database_, interner_, manifests,
+                                Selector(everything)};
+    std::optional<SealedReader> reader(std::in_place, shared, id);
     for (const std::string& host : *hosts) {
       const std::string where =
           absl::StrCat(Where(id), ", host ", Quoted(host));
       if (!hosts_.contains(host)) {
         verdict_.Check(where, absl::DataLossError("the host has no record"));
       }
-      Selector selector(everything);
       HostHistory history;
-      if (!verdict_.Check(where,
-                          reader->Read(host, selector, manifests, history))) {
-        reader.emplace(database_, snapshot, id);  // A cursor keeps its error.
+      if (!verdict_.Check(where, reader->Read(host, history))) {
+        reader.emplace(shared, id);  // A cursor keeps its error.
         continue;
       }
       for (const Chunk& chunk : history.chunks) {

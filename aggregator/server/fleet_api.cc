@@ -10,6 +10,7 @@
 #include "aggregator/diagnosis/findings.h"
 #include "aggregator/enrolment/enrolments.h"
 #include "aggregator/query/budget.h"
+#include "aggregator/query/host_map.h"
 #include "aggregator/query/queries.h"
 #include "aggregator/query/trace_summary.h"
 #include "aggregator/recovery/backup.h"
@@ -118,6 +119,7 @@ FleetApi::FleetApi(const Store& store, Monitor& monitor,
   Add(ListSignals);
   Add(QueryRange);
   Add(Rank);
+  Add(MapHosts);
   Add(ListResourceUsage);
   Add(FindLeaks);
   Add(FindCnpStorms);

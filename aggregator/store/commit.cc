@@ -230,6 +230,9 @@ class Store::Intake {
     if (share.bytes >= limits_.hour_bytes) {
       return OverLimit(limits_.hour_bytes, "bytes of batches and schemas");
     }
+    if (variety.page_bytes >= limits_.hour_bytes) {
+      return OverLimit(limits_.hour_bytes, "bytes of memory");
+    }
     if (variety.name_bytes >= limits_.hour_name_bytes) {
       return OverLimit(limits_.hour_name_bytes, "bytes of distinct names");
     }

@@ -11,6 +11,7 @@
 
 #include "absl/time/time.h"
 #include "aggregator/store/column.h"
+#include "common/catalog/catalog.h"
 #include "rdmascope/store/v1/store.pb.h"
 #include "rdmascope/v1/ingest.pb.h"
 
@@ -49,21 +50,36 @@ inline int64_t IntervalMs(const v1::Host& host) {
   return host.interval().seconds() * 1000 + host.interval().nanos() / 1000000;
 }
 
+// What the catalogue makes of a layout, on one driver.
+struct Meanings {
+  Meanings(absl::string_view driver, std::shared_ptr<const v1::Layout> of);
+
+  std::shared_ptr<const v1::Layout> layout;
+  std::vector<CounterInfo> by_position;
+};
+
 // A counter set, with all that describes it. A change to any of that, such as a
 // label, a rename or a reboot, starts a new track.
 struct Track {
+  // `meanings` are those on the device's driver.
+  Track(std::shared_ptr<const v1::Host> of_host,
+        std::shared_ptr<const v1::Device> of_device,
+        std::shared_ptr<const Meanings> of_layout, v1::CounterSet of_set);
+
+  int64_t interval_ms() const { return interval_ms_; }
+  int64_t max_gap_ms() const { return MaxGapMs(interval_ms_); }
+
   std::shared_ptr<const v1::Host> host;
   std::shared_ptr<const v1::Device> device;
   std::shared_ptr<const v1::Layout> layout;
-  // Its `device` and `layout` indexes mean nothing here.
-  v1::CounterSet set;
+  std::shared_ptr<const Meanings> meanings;
   // In what a tenant sees: which of its spells on the device this is of.
   int spell = 0;
+  // Its `device` and `layout` indexes mean nothing here.
+  v1::CounterSet set;
 
-  int64_t interval_ms() const {
-    return std::max<int64_t>(set.interval_ms(), IntervalMs(*host));
-  }
-  int64_t max_gap_ms() const { return MaxGapMs(interval_ms()); }
+ private:
+  int64_t interval_ms_;
 };
 
 // Whether the device's counters and objects carried on from one to the other.
@@ -118,6 +134,12 @@ struct Chunk {
 
   const std::string& name() const { return track->layout->names(position); }
   TimeRange time() const { return TimeOf(unix_ms); }
+  // Whether some wait from one reading to the next is too long.
+  bool HasGap() const {
+    const auto max_gap_ms = static_cast<uint64_t>(track->max_gap_ms());
+    return unix_ms.greatest_step() > max_gap_ms ||
+           monotonic_us.greatest_step() > max_gap_ms * 1000;
+  }
 };
 
 // All that overlaps a scan's range, so it may reach beyond it. In no order.
@@ -129,11 +151,8 @@ struct HostHistory {
   std::vector<store::v1::ProcessTable> processes;
 
   // Keeps bytes for as long as the chunks that point into them.
-  absl::string_view Keep(std::string bytes) {
-    return *buffers.emplace_back(
-        std::make_shared<const std::string>(std::move(bytes)));
-  }
-  std::vector<std::shared_ptr<const std::string>> buffers;
+  absl::string_view Keep(absl::string_view bytes);
+  std::vector<std::shared_ptr<const void>> buffers;
 };
 
 }  // namespace rdmascope

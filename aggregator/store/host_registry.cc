@@ -192,12 +192,18 @@ std::vector<v1::SequenceRange> HostRegistry::Stored(
 }
 
 absl::StatusOr<std::vector<HostLife>> HostRegistry::Lives(
-    const std::function<bool(const HostLife&)>& wanted) const {
+    const std::function<bool(const HostLife&)>& wanted,
+    const std::string* only) const {
   std::vector<HostLife> lives;
   std::vector<size_t> shelved;
   {
     const std::lock_guard lock(mutex_);
-    for (const auto& [id, entry] : hosts_) {
+    const auto [begin, end] = only != nullptr
+                                  ? hosts_.equal_range(*only)
+                                  : std::pair(hosts_.begin(), hosts_.end());
+    if (only == nullptr) lives.reserve(hosts_.size() - shelved_);
+    for (auto host = begin; host != end; ++host) {
+      const Entry& entry = host->second;
       if (entry.life.whole.inventory == nullptr) continue;
       const store::v1::HostNotes& notes = entry.notes.stored();
       if (notes.losses().empty() && wanted && !wanted(entry.life)) continue;

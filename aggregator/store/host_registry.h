@@ -51,9 +51,11 @@ class HostRegistry {
   std::vector<v1::SequenceRange> Stored(const std::string& host_id) const;
 
   // By id. If `wanted` is unset, all. It may be given a life without devices,
-  // sources, flags and losses.
+  // sources, flags and losses. With `only`, no host of another id is asked
+  // about.
   absl::StatusOr<std::vector<HostLife>> Lives(
-      const std::function<bool(const HostLife&)>& wanted) const;
+      const std::function<bool(const HostLife&)>& wanted,
+      const std::string* only = nullptr) const;
 
   // Writes a host's record. It is not shelved before Shelve() is next called,
   // by when `changes` must have been applied.

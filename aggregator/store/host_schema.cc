@@ -206,11 +206,11 @@ absl::StatusOr<std::shared_ptr<HostSchema>> HostSchema::Make(
   made->inventory = interner.InventoryOf(schema);
   made->bytes = schema.SerializeAsString();
   for (const v1::CounterSet& set : schema.sets()) {
-    made->tracks.push_back(interner.Share(
-        Track{made->inventory->host,
-              set.whole_host() ? interner.Device("")
-                               : made->inventory->devices[set.device()],
-              layouts[set.layout()], set}));
+    made->tracks.push_back(interner.TrackOf(
+        made->inventory->host,
+        set.whole_host() ? interner.Device("")
+                         : made->inventory->devices[set.device()],
+        layouts[set.layout()], set));
   }
   return made;
 }

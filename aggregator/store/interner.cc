@@ -69,16 +69,23 @@ std::shared_ptr<const v1::Layout> Interner::Layout(const std::string& bytes) {
   return Parse(layouts_, bytes);
 }
 
-std::shared_ptr<const Track> Interner::Share(Track track) {
-  track.set.clear_device();
-  track.set.clear_layout();
+std::shared_ptr<const Track> Interner::TrackOf(
+    const std::shared_ptr<const v1::Host>& host,
+    const std::shared_ptr<const v1::Device>& device,
+    const std::shared_ptr<const v1::Layout>& layout, v1::CounterSet set) {
   std::string key;
-  PutAddress(track.host.get(), key);
-  PutAddress(track.device.get(), key);
-  PutAddress(track.layout.get(), key);
-  track.set.AppendToString(&key);
-  return Find(tracks_, key,
-              [&] { return std::make_shared<Track>(std::move(track)); });
+  PutAddress(layout.get(), key);
+  const auto meanings = Find(meanings_, key + device->driver(), [&] {
+    return std::make_shared<Meanings>(device->driver(), layout);
+  });
+  PutAddress(host.get(), key);
+  PutAddress(device.get(), key);
+  set.clear_device();
+  set.clear_layout();
+  set.AppendToString(&key);
+  return Find(tracks_, key, [&] {
+    return std::make_shared<Track>(host, device, meanings, std::move(set));
+  });
 }
 
 std::shared_ptr<const Inventory> Interner::Share(Inventory inventory) {
@@ -97,8 +104,8 @@ std::shared_ptr<const Inventory> Interner::Share(Inventory inventory) {
 
 size_t Interner::size() const {
   const std::lock_guard lock(mutex_);
-  return hosts_.size + devices_.size + layouts_.size + tracks_.size +
-         inventories_.size;
+  return hosts_.size + devices_.size + layouts_.size + meanings_.size +
+         tracks_.size + inventories_.size;
 }
 
 std::shared_ptr<const Inventory> Interner::InventoryOf(

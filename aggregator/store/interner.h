@@ -23,8 +23,11 @@ class Interner {
   std::shared_ptr<const v1::Device> Device(const std::string& bytes);
   std::shared_ptr<const v1::Layout> Layout(const std::string& bytes);
 
-  // What these point to must be from this interner.
-  std::shared_ptr<const Track> Share(Track track);
+  // What these are made of must be from this interner.
+  std::shared_ptr<const Track> TrackOf(
+      const std::shared_ptr<const v1::Host>& host,
+      const std::shared_ptr<const v1::Device>& device,
+      const std::shared_ptr<const v1::Layout>& layout, v1::CounterSet set);
   std::shared_ptr<const Inventory> Share(Inventory inventory);
 
   // That of a schema. Its layouts and sets are not used.
@@ -53,6 +56,7 @@ class Interner {
   Pool<v1::Host> hosts_;
   Pool<v1::Device> devices_;
   Pool<v1::Layout> layouts_;
+  Pool<Meanings> meanings_;
   Pool<Track> tracks_;
   Pool<Inventory> inventories_;
 };

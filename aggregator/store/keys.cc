@@ -28,20 +28,25 @@ std::string Journal(PartitionId partition, uint64_t entry) {
   return absl::StrCat(Partition(kJournal, partition), BigEndian(entry, 8));
 }
 
-std::string Index(PartitionId partition, absl::string_view host_id) {
-  return absl::StrCat(Partition(kData, partition), "i", host_id);
+std::string Indexes(PartitionId partition) {
+  return Partition(kData, partition) + 'i';
 }
 
-std::string Processes(PartitionId partition, uint32_t ordinal) {
-  return absl::StrCat(Partition(kData, partition), "p", BigEndian(ordinal, 4));
+std::string Manifests(PartitionId partition) {
+  return Partition(kData, partition) + 'm';
 }
 
-std::string Chunks(PartitionId partition, absl::string_view counter,
-                   uint32_t ordinal) {
+std::string Processes(PartitionId partition) {
+  return Partition(kData, partition) + 'p';
+}
+
+std::string Chunks(PartitionId partition, absl::string_view counter) {
   std::string key = Partition(kData, partition) + 'c';
   PutVarint(counter.size(), key);
-  absl::StrAppend(&key, counter, BigEndian(ordinal, 4));
+  absl::StrAppend(&key, counter);
   return key;
 }
+
+std::string Ordinal(uint32_t ordinal) { return BigEndian(ordinal, 4); }
 
 }  // namespace rdmascope::keys

@@ -57,12 +57,15 @@ std::string Partition(Table table, PartitionId partition);
 std::optional<PartitionId> PartitionOf(absl::string_view key);
 
 std::string Journal(PartitionId partition, uint64_t entry);
-std::string Index(PartitionId partition, absl::string_view host_id);
-std::string Processes(PartitionId partition, uint32_t ordinal);
 
-// `counter` is "scope/name". The keys of one counter are contiguous.
-std::string Chunks(PartitionId partition, absl::string_view counter,
-                   uint32_t ordinal);
+// What the keys of a sealed partition's tables start with. An index's ends with
+// the host's id, and the others with Ordinal().
+std::string Indexes(PartitionId partition);
+std::string Manifests(PartitionId partition);
+std::string Processes(PartitionId partition);
+// `counter` is "scope/name".
+std::string Chunks(PartitionId partition, absl::string_view counter);
+std::string Ordinal(uint32_t ordinal);
 
 }  // namespace keys
 }  // namespace rdmascope

@@ -6,7 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "aggregator/store/host_registry.h"
 #include "aggregator/store/partition.h"
-#include "aggregator/store/sealed_partition.h"
+#include "aggregator/store/sealed_writer.h"
 #include "aggregator/store/store.h"
 #include "common/status_macros.h"
 
@@ -45,6 +45,7 @@ absl::Status Store::Maintain(absl::Time now) {
   if (status.ok()) status = KeepWithinSize(now);
   if (status.ok() && may_merge) status = Merge(DueToMerge(now));
   if (status.ok()) hosts_->Shelve(absl::ToUnixMillis(now));
+  manifests_->Sweep(absl::ToUnixMillis(now));
   const std::lock_guard lock(write_mutex_);
   CheckRoom();
   return Latch(status);
@@ -97,11 +98,11 @@ absl::Status Store::Seal(PartitionId id, absl::Time now) {
     const std::lock_guard lock(state_mutex_);
     memory = partitions_.at(id).memory;
   }
-  SealedWriter writer(*database_, id);
+  SealedWriter writer(*database_, *manifests_, id);
   RETURN_IF_ERROR(writer.Begin());
-  for (const auto& [host_id, host] : memory->hosts()) {
+  for (const auto& [host_id, host] : memory->Hosts()) {
     hosts_->Save(host_id, writer.changes());
-    RETURN_IF_ERROR(writer.Add(host_id, host));
+    RETURN_IF_ERROR(writer.Add(host_id, *host));
   }
   ASSIGN_OR_RETURN(const uint64_t bytes, writer.Finish());
 

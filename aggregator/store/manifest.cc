@@ -1,8 +1,28 @@
 #include "aggregator/store/manifest.h"
 
+#include <cstdlib>
+#include <utility>
+
 #include "aggregator/store/interner.h"
 
 namespace rdmascope {
+namespace {
+
+// Over a block, so that the latest one's stay until the next is sealed.
+constexpr int64_t kSweepEveryMs = 70 * 60'000;
+
+// Of a cache. One takes under 1 KB, or nothing while its host still has it.
+constexpr size_t kMaxWeight = 1'000'000;
+
+size_t WeightOf(const Manifest& manifest) {
+  size_t weight = manifest.tracks.size();
+  for (const auto& inventory : manifest.inventories) {
+    weight += 1 + inventory->devices.size();
+  }
+  return weight;
+}
+
+}  // namespace
 
 uint32_t ManifestWriter::AddPart(
     const google::protobuf::Message& part,
@@ -12,43 +32,46 @@ uint32_t ManifestWriter::AddPart(
   return entry->second;
 }
 
-uint32_t ManifestWriter::Add(const Track& track) {
+uint32_t ManifestWriter::Add(const std::shared_ptr<const Track>& track) {
   const auto [entry, is_new] =
-      indexes_.try_emplace(&track, manifest_.tracks_size());
+      indexes_.try_emplace(track.get(), stored_.tracks_size());
   if (is_new) {
-    store::v1::Track& stored = *manifest_.add_tracks();
-    stored.set_host(AddPart(*track.host, *manifest_.mutable_hosts()));
-    v1::CounterSet& set = *stored.mutable_set() = track.set;
-    set.set_device(AddPart(*track.device, *manifest_.mutable_devices()));
-    set.set_layout(AddPart(*track.layout, *manifest_.mutable_layouts()));
+    manifest_.tracks.push_back(track);
+    store::v1::Track& stored = *stored_.add_tracks();
+    stored.set_host(AddPart(*track->host, *stored_.mutable_hosts()));
+    v1::CounterSet& set = *stored.mutable_set() = track->set;
+    set.set_device(AddPart(*track->device, *stored_.mutable_devices()));
+    set.set_layout(AddPart(*track->layout, *stored_.mutable_layouts()));
   }
   return entry->second;
 }
 
-uint32_t ManifestWriter::Add(const Inventory& inventory) {
+uint32_t ManifestWriter::Add(
+    const std::shared_ptr<const Inventory>& inventory) {
   const auto [entry, is_new] =
-      indexes_.try_emplace(&inventory, manifest_.inventories_size());
+      indexes_.try_emplace(inventory.get(), stored_.inventories_size());
   if (is_new) {
-    store::v1::Inventory& stored = *manifest_.add_inventories();
-    stored.set_host(AddPart(*inventory.host, *manifest_.mutable_hosts()));
-    for (const auto& device : inventory.devices) {
-      stored.add_devices(AddPart(*device, *manifest_.mutable_devices()));
+    manifest_.inventories.push_back(inventory);
+    store::v1::Inventory& stored = *stored_.add_inventories();
+    stored.set_host(AddPart(*inventory->host, *stored_.mutable_hosts()));
+    for (const auto& device : inventory->devices) {
+      stored.add_devices(AddPart(*device, *stored_.mutable_devices()));
     }
-    stored.mutable_sources()->Add(inventory.sources.begin(),
-                                  inventory.sources.end());
+    stored.mutable_sources()->Add(inventory->sources.begin(),
+                                  inventory->sources.end());
   }
   return entry->second;
 }
 
-absl::StatusOr<const Manifest*> ManifestReader::Read(const std::string& bytes) {
-  if (bytes == bytes_) return &manifest_;
-
+absl::StatusOr<Manifest> Manifest::Parse(absl::string_view bytes,
+                                         Interner& interner) {
   store::v1::Manifest stored;
-  bool whole = stored.ParseFromString(bytes);
+  bool whole =
+      stored.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()));
   const auto intern_all = [&](const auto& list, auto intern) {
-    std::vector<decltype((interner_.*intern)(""))> parts;
+    std::vector<decltype((interner.*intern)(""))> parts;
     for (const std::string& part : list) {
-      parts.push_back((interner_.*intern)(part));
+      parts.push_back((interner.*intern)(part));
     }
     return parts;
   };
@@ -63,23 +86,70 @@ absl::StatusOr<const Manifest*> ManifestReader::Read(const std::string& bytes) {
 
   Manifest manifest;
   for (const store::v1::Track& track : stored.tracks()) {
-    manifest.tracks.push_back(std::make_shared<Track>(
-        Track{at(hosts, track.host()), at(devices, track.set().device()),
-              at(layouts, track.set().layout()), track.set()}));
+    const auto host = at(hosts, track.host());
+    const auto device = at(devices, track.set().device());
+    const auto layout = at(layouts, track.set().layout());
+    if (!whole) break;
+    manifest.tracks.push_back(
+        interner.TrackOf(host, device, layout, track.set()));
   }
   for (const store::v1::Inventory& listed : stored.inventories()) {
-    auto inventory = std::make_shared<Inventory>();
-    inventory->host = at(hosts, listed.host());
+    Inventory inventory{
+        .host = at(hosts, listed.host()),
+        .sources = {listed.sources().begin(), listed.sources().end()}};
     for (const uint32_t device : listed.devices()) {
-      inventory->devices.push_back(at(devices, device));
+      inventory.devices.push_back(at(devices, device));
     }
-    inventory->sources.assign(listed.sources().begin(), listed.sources().end());
-    manifest.inventories.push_back(std::move(inventory));
+    manifest.inventories.push_back(interner.Share(std::move(inventory)));
   }
   if (!whole) return absl::DataLossError("a manifest is damaged");
-  bytes_ = bytes;
-  manifest_ = std::move(manifest);
-  return &manifest_;
+  return manifest;
+}
+
+// FNV-1a.
+uint64_t FingerprintOf(absl::string_view bytes) {
+  uint64_t hash = 0xcbf29ce484222325;
+  for (const char byte : bytes) {
+    hash = (hash ^ static_cast<uint8_t>(byte)) * 0x100000001b3;
+  }
+  return hash;
+}
+
+std::shared_ptr<const Manifest> ManifestCache::Find(const std::string& host_id,
+                                                    uint64_t fingerprint) {
+  const std::lock_guard lock(mutex_);
+  const auto entry = entries_.find(fingerprint);
+  if (entry == entries_.end() || entry->second.host_id != host_id) {
+    return nullptr;
+  }
+  entry->second.used = true;
+  return entry->second.manifest;
+}
+
+std::shared_ptr<const Manifest> ManifestCache::Add(const std::string& host_id,
+                                                   uint64_t fingerprint,
+                                                   Manifest manifest) {
+  auto shared = std::make_shared<const Manifest>(std::move(manifest));
+  const std::lock_guard lock(mutex_);
+  if (weight_ + WeightOf(*shared) <= kMaxWeight) {
+    const auto [entry, is_new] =
+        entries_.try_emplace(fingerprint, Entry{host_id, shared});
+    if (is_new) weight_ += WeightOf(*shared);
+    entry->second.used = true;
+  }
+  return shared;
+}
+
+void ManifestCache::Sweep(UnixMs now) {
+  const std::lock_guard lock(mutex_);
+  if (std::abs(now - last_sweep_) < kSweepEveryMs) return;
+  last_sweep_ = now;
+  for (auto next = entries_.begin(); next != entries_.end();) {
+    const auto entry = next++;
+    if (std::exchange(entry->second.used, false)) continue;
+    weight_ -= WeightOf(*entry->second.manifest);
+    entries_.erase(entry);
+  }
 }
 
 }  // namespace rdmascope

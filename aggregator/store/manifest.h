@@ -7,9 +7,11 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 #include "aggregator/store/history.h"
 
@@ -17,39 +19,63 @@ namespace rdmascope {
 
 class Interner;
 
-// All arguments must be interned, and outlive the writer.
+struct Manifest {
+  static absl::StatusOr<Manifest> Parse(absl::string_view bytes,
+                                        Interner& interner);
+
+  std::vector<std::shared_ptr<const Track>> tracks;
+  std::vector<std::shared_ptr<const Inventory>> inventories;
+};
+
+// That of a manifest's bytes.
+uint64_t FingerprintOf(absl::string_view bytes);
+
+// All arguments must be interned.
 class ManifestWriter {
  public:
   // Both return the index in the manifest.
-  uint32_t Add(const Track& track);
-  uint32_t Add(const Inventory& inventory);
+  uint32_t Add(const std::shared_ptr<const Track>& track);
+  uint32_t Add(const std::shared_ptr<const Inventory>& inventory);
 
-  std::string bytes() const { return manifest_.SerializeAsString(); }
+  std::string bytes() const { return stored_.SerializeAsString(); }
+  const Manifest& manifest() const { return manifest_; }
 
  private:
   uint32_t AddPart(const google::protobuf::Message& part,
                    google::protobuf::RepeatedPtrField<std::string>& list);
 
-  store::v1::Manifest manifest_;
+  Manifest manifest_;
+  store::v1::Manifest stored_;
   std::map<const void*, uint32_t> indexes_;
 };
 
-struct Manifest {
-  std::vector<std::shared_ptr<const Track>> tracks;
-  std::vector<std::shared_ptr<const Inventory>> inventories;
-};
-
-class ManifestReader {
+// Parsing a host's manifest costs far more than the rest of reading it, and a
+// steady host's is the same from block to block. Thread-safe.
+class ManifestCache {
  public:
-  explicit ManifestReader(Interner& interner) : interner_(interner) {}
+  // Null if it is not there.
+  std::shared_ptr<const Manifest> Find(const std::string& host_id,
+                                       uint64_t fingerprint);
 
-  // Valid until the next call. Reading the same bytes again costs nothing.
-  absl::StatusOr<const Manifest*> Read(const std::string& bytes);
+  // Keeps it if there is room.
+  std::shared_ptr<const Manifest> Add(const std::string& host_id,
+                                      uint64_t fingerprint, Manifest manifest);
+
+  // Forgets those that have not been used for an hour or two. Call it often.
+  void Sweep(UnixMs now);
 
  private:
-  Interner& interner_;
-  std::string bytes_;
-  Manifest manifest_;
+  struct Entry {
+    // Or one host could pass its manifest off as another's.
+    std::string host_id;
+    std::shared_ptr<const Manifest> manifest;
+    bool used = true;
+  };
+
+  std::mutex mutex_;
+  absl::flat_hash_map<uint64_t, Entry> entries_;
+  size_t weight_ = 0;
+  UnixMs last_sweep_ = 0;
 };
 
 }  // namespace rdmascope

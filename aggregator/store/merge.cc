@@ -6,7 +6,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "aggregator/store/partition.h"
-#include "aggregator/store/sealed_partition.h"
+#include "aggregator/store/sealed_reader.h"
+#include "aggregator/store/sealed_writer.h"
 #include "aggregator/store/store.h"
 #include "common/status_macros.h"
 
@@ -48,28 +49,29 @@ std::vector<PartitionId> WorthMerging(Sized partitions) {
 // Holds one host in memory at a time. Returns the size of `merged`.
 absl::StatusOr<uint64_t> WriteMerged(const std::vector<PartitionId>& parts,
                                      PartitionId merged, Database& database,
-                                     Interner& interner) {
-  const Database::Snapshot snapshot = database.TakeSnapshot();
+                                     Interner& interner,
+                                     ManifestCache& manifests) {
+  const Selection everything = Everything();
+  SealedReader::Shared shared{database, interner, manifests,
+                              Selector(everything)};
   std::vector<std::unique_ptr<SealedReader>> readers;
   std::map<std::string, std::vector<SealedReader*>> hosts;
   for (const PartitionId part : parts) {
-    readers.push_back(std::make_unique<SealedReader>(database, snapshot, part));
+    readers.push_back(std::make_unique<SealedReader>(shared, part));
     ASSIGN_OR_RETURN(const auto ids, HostsOf(database, part));
     for (const std::string& id : ids) hosts[id].push_back(readers.back().get());
   }
 
-  SealedWriter writer(database, merged);
+  SealedWriter writer(database, manifests, merged);
   RETURN_IF_ERROR(writer.Begin());
-  const Selection everything = Everything();
-  ManifestReader manifests(interner);
   for (const auto& [id, sources] : hosts) {
-    Selector selector(everything);
     HostHistory history;
     for (SealedReader* reader : sources) {
-      RETURN_IF_ERROR(reader->Read(id, selector, manifests, history));
+      RETURN_IF_ERROR(reader->Read(id, history));
     }
-    HostBuffer host;
-    RETURN_IF_ERROR(host.Absorb(history, interner));
+    std::pmr::monotonic_buffer_resource pages;
+    HostBuffer host(pages);
+    RETURN_IF_ERROR(host.Absorb(history));
     RETURN_IF_ERROR(writer.Add(id, host));
   }
   return writer.Finish();
@@ -108,7 +110,7 @@ absl::Status Store::Merge(const std::vector<PartitionId>& parts) {
     partitions_.try_emplace(merged);
   }
   const absl::StatusOr<uint64_t> bytes =
-      WriteMerged(parts, merged, *database_, *interner_);
+      WriteMerged(parts, merged, *database_, *interner_, *manifests_);
 
   Database::Changes changes(*database_);
   {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "aggregator/store/interner.h"
 #include "common/status_macros.h"
 
 namespace rdmascope {
@@ -12,26 +11,45 @@ namespace {
 // would make a host that sends in no order cost quadratic time.
 constexpr size_t kCandidates = 8;
 
-// The readings of one track's runs, as RunBuffer's rows: by time, none twice.
-absl::StatusOr<std::vector<std::vector<uint64_t>>> RowsOf(
-    const std::vector<std::span<const Chunk>>& runs) {
-  std::vector<std::vector<uint64_t>> rows;
-  std::vector<uint64_t> columns;
+// The readings of one track's runs, each of which is the chunks of a layout.
+// They are by time, none twice, and point into `rows`.
+absl::StatusOr<std::vector<Reading>> ReadingsOf(
+    const std::vector<std::span<const Chunk>>& runs,
+    std::vector<uint64_t>& rows) {
+  const size_t width = runs.front().size();
+  size_t total = 0;
+  for (const std::span<const Chunk> run : runs) total += run[0].values.count();
+  rows.resize(total * width);
+  std::vector<Reading> readings;
+  readings.reserve(total);
+  std::vector<uint64_t> column;
   for (const std::span<const Chunk> run : runs) {
-    columns.clear();
-    RETURN_IF_ERROR(run[0].unix_ms.Decode(columns));
-    RETURN_IF_ERROR(run[0].monotonic_us.Decode(columns));
-    for (const Chunk& chunk : run)
-      RETURN_IF_ERROR(chunk.values.Decode(columns));
     const size_t count = run[0].values.count();
+    uint64_t* const first_row = &rows[readings.size() * width];
+    column.clear();
+    RETURN_IF_ERROR(run[0].unix_ms.Decode(column));
+    RETURN_IF_ERROR(run[0].monotonic_us.Decode(column));
     for (size_t i = 0; i < count; ++i) {
-      auto& row = rows.emplace_back(columns.size() / count);
-      for (size_t j = 0; j < row.size(); ++j) row[j] = columns[j * count + i];
+      readings.push_back({static_cast<UnixMs>(column[i]),
+                          static_cast<int64_t>(column[count + i]),
+                          {first_row + i * width, width}});
+    }
+    for (size_t j = 0; j < width; ++j) {
+      column.clear();
+      RETURN_IF_ERROR(run[j].values.Decode(column));
+      for (size_t i = 0; i < count; ++i) first_row[i * width + j] = column[i];
     }
   }
-  std::sort(rows.begin(), rows.end());
-  rows.erase(std::unique(rows.begin(), rows.end()), rows.end());
-  return rows;
+  std::ranges::stable_sort(readings, {}, [](const Reading& reading) {
+    return std::pair(reading.unix_ms, reading.monotonic_us);
+  });
+  const auto repeats =
+      std::ranges::unique(readings, [](const Reading& a, const Reading& b) {
+        return a.unix_ms == b.unix_ms && a.monotonic_us == b.monotonic_us &&
+               std::ranges::equal(a.values, b.values);
+      });
+  readings.erase(repeats.begin(), repeats.end());
+  return readings;
 }
 
 }  // namespace
@@ -46,27 +64,24 @@ void HostBuffer::Add(const HostSchema& schema, const v1::Batch& batch) {
     const std::shared_ptr<const Track>& track = schema.tracks[batch.sets(i)];
     const std::span<const uint64_t> values(next, track->layout->names_size());
     next += values.size();
-    AddRow(track, time, batch.monotonic_us() + batch.offsets_us(i), values);
+    AddRow(track, {time, batch.monotonic_us() + batch.offsets_us(i), values});
   }
 }
 
 void HostBuffer::AddRow(const std::shared_ptr<const Track>& track,
-                        UnixMs unix_ms, int64_t monotonic_us,
-                        std::span<const uint64_t> values) {
-  const auto append_to = [&](uint32_t run) {
-    return runs_[run].TryAppend(unix_ms, monotonic_us, values);
-  };
+                        const Reading& reading) {
   auto& runs = runs_by_track_[track.get()];
-  if (std::ranges::any_of(runs, append_to)) return;
+  for (const uint32_t run : runs) {
+    if (runs_[run].TryAppend(reading, arena_)) return;
+  }
   if (runs.empty()) {
     CountNames(*track->layout);
     CountNames(track->set);
   }
   if (runs.size() == kCandidates) runs.erase(runs.begin());
   runs.push_back(runs_.size());
-  runs_.emplace_back(track);
-  append_to(runs.back());
-  variety_.series += values.size();
+  runs_.emplace_back(track, reading);
+  series_ += reading.values.size();
 }
 
 void HostBuffer::AddPresence(const Presence& added) {
@@ -91,49 +106,42 @@ void HostBuffer::CountNames(const Inventory& inventory) {
   if (!counted_.insert(&inventory).second) return;
   CountNames(*inventory.host);
   for (const auto& device : inventory.devices) CountNames(*device);
-  variety_.name_bytes += inventory.devices.size() * sizeof(void*);
+  name_bytes_ += inventory.devices.size() * sizeof(void*);
   for (const auto& source : inventory.sources) {
-    variety_.name_bytes += source.ByteSizeLong();
+    name_bytes_ += source.ByteSizeLong();
   }
 }
 
 void HostBuffer::CountNames(const google::protobuf::Message& part) {
-  if (counted_.insert(&part).second) variety_.name_bytes += part.ByteSizeLong();
+  if (counted_.insert(&part).second) name_bytes_ += part.ByteSizeLong();
 }
 
-absl::Status HostBuffer::Absorb(const HostHistory& history,
-                                Interner& interner) {
+absl::Status HostBuffer::Absorb(const HostHistory& history) {
   std::vector<Presence> stretches = history.presence;
   std::ranges::stable_sort(stretches, {},
                            [](const Presence& p) { return p.time.first; });
-  for (Presence& stretch : stretches) {
-    stretch.inventory = interner.Share(*stretch.inventory);
-    AddPresence(stretch);
-  }
+  for (const Presence& stretch : stretches) AddPresence(stretch);
   for (const auto& table : history.processes) processes_.Absorb(table);
 
   // A run's chunks come together, in the order of its layout.
   std::vector<std::shared_ptr<const Track>> tracks;
   absl::flat_hash_map<const Track*, std::vector<std::span<const Chunk>>> runs;
   for (std::span<const Chunk> rest = history.chunks; !rest.empty();) {
-    const auto track = interner.Share(*rest.front().track);
+    const auto& track = rest.front().track;
     auto& of_track = runs[track.get()];
     if (of_track.empty()) tracks.push_back(track);
     of_track.push_back(rest.first(track->layout->names_size()));
     rest = rest.subspan(of_track.back().size());
   }
+  std::vector<uint64_t> rows;
   for (const auto& track : tracks) {
-    ASSIGN_OR_RETURN(const auto rows, RowsOf(runs[track.get()]));
-    for (const std::vector<uint64_t>& row : rows) {
-      AddRow(track, static_cast<UnixMs>(row[RunBuffer::kUnixMs]),
-             static_cast<int64_t>(row[RunBuffer::kMonotonicUs]),
-             std::span(row).subspan(RunBuffer::kFirstCounter));
-    }
+    ASSIGN_OR_RETURN(const auto readings, ReadingsOf(runs[track.get()], rows));
+    for (const Reading& reading : readings) AddRow(track, reading);
   }
   return absl::OkStatus();
 }
 
-absl::Status HostBuffer::Read(Selector& selector, HostHistory& history) const {
+void HostBuffer::Read(Selector& selector, HostHistory& history) const {
   const Selection& selection = selector.selection();
   for (const Presence& stretch : presence_) {
     if (stretch.time.Overlaps(selection.time)) {
@@ -141,17 +149,21 @@ absl::Status HostBuffer::Read(Selector& selector, HostHistory& history) const {
     }
   }
   for (const RunBuffer& run : runs_) {
-    const std::vector<int>& positions = selector.Positions(*run.track());
-    if (positions.empty()) continue;
-    RETURN_IF_ERROR(run.Read(selection.time, positions, history));
+    const auto wanted = selector.Of(*run.track());
+    if (wanted.empty() || !TimeOf(run.unix_ms()).Overlaps(selection.time)) {
+      continue;
+    }
+    for (const auto [position, counter] : wanted) {
+      history.chunks.push_back({run.track(), position, run.unix_ms(),
+                                run.monotonic_us(), run.values(position)});
+    }
   }
   if (selection.wants_processes) history.processes.push_back(processes());
-  return absl::OkStatus();
 }
 
 void OpenPartition::Add(const HostSchema& schema, const v1::Batch& batch) {
   const std::lock_guard lock(mutex_);
-  hosts_[schema.host_id()].Add(schema, batch);
+  hosts_.try_emplace(schema.host_id(), pages_).first->second.Add(schema, batch);
 }
 
 HostBuffer::Variety OpenPartition::VarietyOf(const std::string& host_id) const {
@@ -160,12 +172,20 @@ HostBuffer::Variety OpenPartition::VarietyOf(const std::string& host_id) const {
   return host == hosts_.end() ? HostBuffer::Variety() : host->second.variety();
 }
 
-absl::Status OpenPartition::Read(const std::string& host_id, Selector& selector,
-                                 HostHistory& history) const {
+void OpenPartition::Read(const std::string& host_id, Selector& selector,
+                         HostHistory& history) const {
   const std::lock_guard lock(mutex_);
   const auto host = hosts_.find(host_id);
-  if (host == hosts_.end()) return absl::OkStatus();
-  return host->second.Read(selector, history);
+  if (host != hosts_.end()) host->second.Read(selector, history);
+}
+
+std::vector<std::pair<std::string, const HostBuffer*>> OpenPartition::Hosts()
+    const {
+  std::vector<std::pair<std::string, const HostBuffer*>> hosts;
+  hosts.reserve(hosts_.size());
+  for (const auto& [id, host] : hosts_) hosts.emplace_back(id, &host);
+  std::ranges::sort(hosts);
+  return hosts;
 }
 
 }  // namespace rdmascope

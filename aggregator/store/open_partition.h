@@ -1,41 +1,48 @@
 #ifndef RDMASCOPE_AGGREGATOR_STORE_OPEN_PARTITION_H_
 #define RDMASCOPE_AGGREGATOR_STORE_OPEN_PARTITION_H_
 
-#include <map>
+#include <memory_resource>
 #include <mutex>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/container/inlined_vector.h"
+#include "absl/container/node_hash_map.h"
 #include "aggregator/store/history.h"
 #include "aggregator/store/host_schema.h"
 #include "aggregator/store/process_log.h"
 #include "aggregator/store/run_buffer.h"
-#include "aggregator/store/selection.h"
+#include "aggregator/store/selector.h"
 
 namespace rdmascope {
 
 // One host's share of an open partition.
 class HostBuffer {
  public:
+  // `pages` must outlive this, and all that is read from it.
+  explicit HostBuffer(std::pmr::monotonic_buffer_resource& pages)
+      : arena_{pages} {}
+
   // `batch` must have passed schema.Check().
   void Add(const HostSchema& schema, const v1::Batch& batch);
 
   // Adds all counters and processes of a host, as read from sealed partitions.
-  absl::Status Absorb(const HostHistory& history, Interner& interner);
+  absl::Status Absorb(const HostHistory& history);
 
-  absl::Status Read(Selector& selector, HostHistory& history) const;
+  void Read(Selector& selector, HostHistory& history) const;
 
-  // What its memory grows with, apart from readings.
+  // What its memory grows with.
   struct Variety {
     // A series counts again in each of its runs.
     size_t series = 0;
     // Of its distinct hosts, devices, sources, layouts and sets.
     size_t name_bytes = 0;
+    size_t page_bytes = 0;
   };
-  Variety variety() const { return variety_; }
+  Variety variety() const { return {series_, name_bytes_, arena_.bytes}; }
 
   const std::vector<Presence>& presence() const { return presence_; }
   const std::vector<RunBuffer>& runs() const { return runs_; }
@@ -45,15 +52,17 @@ class HostBuffer {
 
  private:
   void AddPresence(const Presence& added);
-  void AddRow(const std::shared_ptr<const Track>& track, UnixMs unix_ms,
-              int64_t monotonic_us, std::span<const uint64_t> values);
+  void AddRow(const std::shared_ptr<const Track>& track,
+              const Reading& reading);
   void CountNames(const Inventory& inventory);
   void CountNames(const google::protobuf::Message& part);
 
-  Variety variety_;
-  absl::flat_hash_set<const void*> counted_;
   std::vector<Presence> presence_;
   std::vector<RunBuffer> runs_;
+  PageArena arena_;
+  size_t series_ = 0;
+  size_t name_bytes_ = 0;
+  absl::flat_hash_set<const void*> counted_;
   // Indexes in runs_. A track gets a second run when a backlog fills in behind
   // live readings.
   absl::flat_hash_map<const Track*, absl::InlinedVector<uint32_t, 2>>
@@ -66,19 +75,20 @@ class OpenPartition {
  public:
   void Add(const HostSchema& schema, const v1::Batch& batch);
 
-  // Adds what is selected of a host to `history`, which stays valid whatever
-  // happens here afterwards.
-  absl::Status Read(const std::string& host_id, Selector& selector,
-                    HostHistory& history) const;
+  // Adds what is selected of a host to `history`. Its chunks stay valid for as
+  // long as this, whatever is added.
+  void Read(const std::string& host_id, Selector& selector,
+            HostHistory& history) const;
 
   HostBuffer::Variety VarietyOf(const std::string& host_id) const;
 
   // By id. Only for use once nothing more will be added.
-  const std::map<std::string, HostBuffer>& hosts() const { return hosts_; }
+  std::vector<std::pair<std::string, const HostBuffer*>> Hosts() const;
 
  private:
   mutable std::mutex mutex_;
-  std::map<std::string, HostBuffer> hosts_;
+  std::pmr::monotonic_buffer_resource pages_;
+  absl::node_hash_map<std::string, HostBuffer> hosts_;
 };
 
 }  // namespace rdmascope

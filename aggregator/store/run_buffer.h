@@ -4,64 +4,49 @@
 #include <cstdint>
 #include <memory>
 #include <span>
-#include <string>
 #include <vector>
 
-#include "absl/status/status.h"
+#include "aggregator/store/growing_column.h"
 #include "aggregator/store/history.h"
 
 namespace rdmascope {
 
-// Readings of one track in memory, in which both clocks strictly rise. The
-// newest are plain rows, so that adding one is a copy; the rest are pages of
-// encoded columns.
+// One reading of a counter set.
+struct Reading {
+  UnixMs unix_ms;
+  int64_t monotonic_us;
+  std::span<const uint64_t> values;  // In layout order.
+};
+
+// Readings of one track in memory, in which both clocks strictly rise.
 class RunBuffer {
  public:
-  // A row is the two clocks, then the counters in layout order.
-  static constexpr int kUnixMs = 0;
-  static constexpr int kMonotonicUs = 1;
-  static constexpr int kFirstCounter = 2;
-
-  explicit RunBuffer(std::shared_ptr<const Track> track);
-
-  const std::shared_ptr<const Track>& track() const { return track_; }
-  uint32_t count() const { return count_; }
+  RunBuffer(std::shared_ptr<const Track> track, const Reading& first);
 
   // False, adding nothing, unless the reading is later by both clocks.
-  bool TryAppend(UnixMs unix_ms, int64_t monotonic_us,
-                 std::span<const uint64_t> values);
+  bool TryAppend(const Reading& reading, PageArena& arena);
 
-  // Adds the chunks of these layout positions that overlap `time`.
-  absl::Status Read(TimeRange time, std::span<const int> positions,
-                    HostHistory& history) const;
+  const std::shared_ptr<const Track>& track() const { return track_; }
 
-  // Appends all of one column of the rows, as a single encoded column.
-  absl::Status EncodeWhole(int column, std::string& out) const;
+  // These are of the readings so far, and valid for as long as the arena.
+  Column unix_ms() const { return unix_ms_.View(count_, last_unix_ms_); }
+  Column monotonic_us() const {
+    return monotonic_us_.View(count_, last_monotonic_us_);
+  }
+  Column values(int position) const {
+    return columns_[position].View(count_, last_values_[position]);
+  }
 
  private:
-  static constexpr uint32_t kPageRows = 32;
-
-  struct Page {
-    TimeRange time;
-    std::shared_ptr<const std::string> bytes;
-    // Column i is bytes[offsets[i], offsets[i + 1]).
-    std::vector<uint32_t> offsets;
-
-    absl::string_view Bytes(int column) const;
-  };
-
-  uint32_t tail_rows() const { return count_ % kPageRows; }
-  TimeRange TailTime() const;
-  void EncodeTail(int column, std::string& out) const;
-  void TurnPage();
-
   std::shared_ptr<const Track> track_;
-  int width_;
-  uint32_t count_ = 0;
-  UnixMs last_unix_ms_ = -1;
-  int64_t last_monotonic_us_ = -1;
-  std::vector<Page> pages_;
-  std::vector<uint64_t> tail_;
+  uint32_t count_ = 1;
+  UnixMs last_unix_ms_;
+  int64_t last_monotonic_us_;
+  // Apart from the columns, as most counters stand still.
+  std::vector<uint64_t> last_values_;
+  std::vector<GrowingColumn> columns_;
+  GrowingColumn unix_ms_;
+  GrowingColumn monotonic_us_;
 };
 
 }  // namespace rdmascope

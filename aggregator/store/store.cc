@@ -1,5 +1,5 @@
-// Opening and reading. Writing is in commit.cc, sealing and retention are in
-// maintenance.cc, and merging is in merge.cc.
+// Opening and status. Writing is in commit.cc, reading in history_reader.cc,
+// sealing and retention are in maintenance.cc, and merging is in merge.cc.
 
 #include "aggregator/store/store.h"
 
@@ -12,8 +12,8 @@
 #include "aggregator/store/data_folder.h"
 #include "aggregator/store/host_registry.h"
 #include "aggregator/store/interner.h"
+#include "aggregator/store/manifest.h"
 #include "aggregator/store/partition.h"
-#include "aggregator/store/sealed_partition.h"
 #include "common/status_macros.h"
 #include "common/text.h"
 
@@ -46,7 +46,8 @@ Store::Store(StoreOptions options, std::unique_ptr<Database> database)
     : options_(std::move(options)),
       database_(std::move(database)),
       interner_(std::make_unique<Interner>()),
-      hosts_(std::make_unique<HostRegistry>(*database_, *interner_)) {}
+      hosts_(std::make_unique<HostRegistry>(*database_, *interner_)),
+      manifests_(std::make_unique<ManifestCache>()) {}
 
 Store::~Store() = default;
 
@@ -106,46 +107,6 @@ absl::Status Store::Recover() {
 
 std::vector<v1::SequenceRange> Store::Stored(const std::string& host_id) const {
   return hosts_->Stored(host_id);
-}
-
-absl::Status Store::Scan(
-    const Selection& selection,
-    const std::function<absl::Status(const HostHistory&)>& visit) const {
-  ASSIGN_OR_RETURN(std::vector<HostLife> lives,
-                   hosts_->Lives(selection.wants_host));
-  std::vector<std::pair<TimeRange, std::shared_ptr<const OpenPartition>>> open;
-  std::vector<std::pair<TimeRange, std::unique_ptr<SealedReader>>> sealed;
-  {
-    const std::lock_guard lock(state_mutex_);
-    const Database::Snapshot snapshot = database_->TakeSnapshot();
-    for (const auto& [id, partition] : partitions_) {
-      if (!id.time().Overlaps(selection.time)) continue;
-      if (partition.memory != nullptr) {
-        open.emplace_back(id.time(), partition.memory);
-      } else if (partition.sealed) {
-        sealed.emplace_back(id.time(), std::make_unique<SealedReader>(
-                                           *database_, snapshot, id));
-      }
-    }
-  }
-
-  Selector selector(selection);
-  ManifestReader manifests(*interner_);
-  for (HostLife& life : lives) {
-    HostHistory history{.life = std::move(life)};
-    const std::string& id = history.life.host().id();
-    const TimeRange alive = history.life.whole.time;
-    for (const auto& [time, reader] : sealed) {
-      if (!time.Overlaps(alive)) continue;
-      RETURN_IF_ERROR(reader->Read(id, selector, manifests, history));
-    }
-    for (const auto& [time, partition] : open) {
-      if (!time.Overlaps(alive)) continue;
-      RETURN_IF_ERROR(partition->Read(id, selector, history));
-    }
-    RETURN_IF_ERROR(visit(history));
-  }
-  return absl::OkStatus();
 }
 
 absl::Status Store::Checkpoint(const std::string& dir) const {

@@ -24,6 +24,7 @@
 namespace rdmascope {
 
 class HostRegistry;
+class ManifestCache;
 
 struct StoreOptions {
   std::string dir;
@@ -147,6 +148,7 @@ class Store {
   IngestMeters& meters() const { return meters_; }
 
  private:
+  friend class HistoryReader;
   struct Partition;
   class Intake;
 
@@ -179,6 +181,7 @@ class Store {
   const std::unique_ptr<Database> database_;
   const std::unique_ptr<Interner> interner_;
   const std::unique_ptr<HostRegistry> hosts_;
+  const std::unique_ptr<ManifestCache> manifests_;
   mutable IngestMeters meters_;
 
   // Taken in this order.

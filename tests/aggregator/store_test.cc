@@ -172,8 +172,9 @@ TEST(StoreTest, WhatAnInterruptedSealWroteIsNeverRead) {
   {
     const auto database = Must(Database::Open(dir.Path("history")));
     Database::Changes changes(*database);
-    changes.Put(keys::Index({kEpochMs, 0}, "b"), "torn");
-    changes.Put(keys::Chunks({kEpochMs, 0}, "port/x", 0), "torn");
+    changes.Put(keys::Indexes({kEpochMs, 0}) + "b", "torn");
+    changes.Put(keys::Chunks({kEpochMs, 0}, "port/x") + keys::Ordinal(0),
+                "torn");
     ASSERT_OK(database->Write(changes, Database::Durability::kSynced));
   }
   const auto store = Must(Store::Open({dir.path()}));

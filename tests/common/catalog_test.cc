@@ -11,6 +11,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "common/catalog/meanings.h"
 #include "common/catalog/tables.h"
 #include "common/resource_types.h"
 #include "gmock/gmock.h"
@@ -245,6 +246,30 @@ TEST(Catalog, IsWhatTheDocsSay) {
     std::ofstream(path) << current;
   }
   EXPECT_EQ(FileContent(path), current);
+}
+
+TEST(Catalog, EveryCounterHasAMeaning) {
+  for (const CatalogEntry& entry : CatalogEntries()) {
+    const std::string name = absl::StrReplaceAll(entry.name, {{"#", "3"}});
+    EXPECT_THAT(MeaningOf(entry.scope, name, entry.info),
+                testing::EndsWith("."))
+        << entry.driver << " " << entry.scope << "/" << name;
+  }
+}
+
+TEST(Catalog, AMeaningIsTheCountersOwnOrElseItsSignals) {
+  const auto meaning = [](absl::string_view scope, absl::string_view name) {
+    return MeaningOf(scope, name, LookUpCounter("mlx5", scope, name));
+  };
+  EXPECT_EQ(meaning("port", "np_cnp_sent"),
+            FindSignal("cnp_sent")->description);
+  EXPECT_EQ(meaning("cm_tx_retries", "req"), "Connection requests sent again.");
+  EXPECT_EQ(meaning("device_resources", "qp"),
+            "Live queue pairs. All owners together.");
+  EXPECT_THAT(meaning("cm", "connect_us<=512"),
+              testing::HasSubstr("from request to acceptance"));
+  EXPECT_EQ(meaning("port", "novel"), "");
+  EXPECT_EQ(meaning("novel", "req"), "");
 }
 
 }  // namespace

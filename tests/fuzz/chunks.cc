@@ -82,7 +82,17 @@ bool TryColumn(absl::string_view bytes, uint32_t count) {
   }
   const auto column = Column::Parse(bytes, count);
   std::vector<uint64_t> values;
-  if (!column.ok() || !column->Decode(values).ok()) return false;
+  if (!column.ok()) return false;
+  // Queries trust the summary, so whatever it says must be safe.
+  const auto row = column->CountUpTo(column->first() / 2 + column->last() / 2);
+  Require(!row.ok() || *row <= count, "a row is in its column");
+  std::vector<uint64_t> tail(count / 3 + 1);
+  const bool read = column->Read(count - tail.size(), tail).ok();
+  if (!column->Decode(values).ok()) return false;
+  Require(column->summary() != ColumnSummary::Of(values) ||
+              (read &&
+               std::ranges::equal(tail, std::span(values).last(tail.size()))),
+          "a part is as in the whole");
   Require(values.size() == count, "a column has as many values as asked for");
   RoundTrip(values);
   return true;

@@ -214,7 +214,8 @@ TEST(MergeTest, DamageToThePastWarnsAndDoesNotStopThePresent) {
   {
     const auto database = Must(Database::Open(dir.Path("history")));
     Database::Changes changes(*database);
-    changes.Put(keys::Chunks({kEpochMs, 1}, "port/x", 0), "torn");
+    changes.Put(keys::Chunks({kEpochMs, 1}, "port/x") + keys::Ordinal(0),
+                "torn");
     ASSERT_OK(database->Write(changes, Database::Durability::kSynced));
   }
   const auto store = Must(Store::Open({dir.path()}));

@@ -146,6 +146,21 @@ TEST_F(IngestTest, AFloodIsRefusedUntilTheNextHourAndHurtsNoOtherHost) {
   }
 }
 
+TEST_F(IngestTest, FewBytesOfBatchesCannotTakeMuchMemory) {
+  Start({.hour_bytes = 5000});
+  const auto send = [&](int t, uint64_t value) {
+    Counters counters;
+    for (int i = 0; i < 20; ++i) counters[absl::StrCat("c", i)] = value;
+    return Must(Send("a", Live(a_.Tick(t, {{counters}})), t));
+  };
+  EXPECT_THAT(send(0, 0).refused(), IsEmpty());
+  // Each counter's one change takes a page of the widest rows.
+  EXPECT_THAT(send(1, uint64_t{1} << 62).refused(), IsEmpty());
+  const v1::ReportResponse over = send(2, 0);
+  ASSERT_THAT(over.refused(), SizeIs(1));
+  EXPECT_THAT(over.refused(0).reason(), HasSubstr("5000 bytes of memory"));
+}
+
 TEST_F(IngestTest, AHostOf32DevicesAnd500PodsIsWithinTheLimits) {
   Counters counters;
   for (int i = 0; i < 40; ++i) counters[absl::StrCat("c", i)] = i;

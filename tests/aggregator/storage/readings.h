@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "aggregator/store/sealed_partition.h"
+#include "aggregator/store/selector.h"
 #include "tests/aggregator/test_fleet.h"
 
 namespace rdmascope {

@@ -212,11 +212,12 @@ TEST_F(RecoveryTest, VerifyNamesADamagedOrMissingFile) {
 TEST_F(RecoveryTest, VerifyNamesADamagedRecord) {
   const PartitionId sealed{kEpochMs, 0};
   const std::tuple<const char*, std::string, const char*> cases[] = {
-      {"history", keys::Chunks(sealed, "port/packed", 1),
+      {"history", keys::Chunks(sealed, "port/packed") + keys::Ordinal(1),
        "host \"steady\": a chunk"},
-      {"history", keys::Index(sealed, "ahead"),
+      {"history", keys::Indexes(sealed) + "ahead",
        "host \"ahead\": a host's index"},
-      {"history", keys::Processes(sealed, 1), "a process table"},
+      {"history", keys::Processes(sealed) + keys::Ordinal(1),
+       "a process table"},
       {"history", keys::Journal({kEpochMs + kBlockMs, 0}, 3),
        "the journal is damaged"},
       {"history", keys::Journal({kEpochMs + kBlockMs, 0}, 99),

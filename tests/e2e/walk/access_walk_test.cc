@@ -56,6 +56,8 @@ const std::map<std::string, Row>& FleetRows() {
        {kTenants,
         {{{"signal", "cnp_sent"}, {"group_by", "job&group_by=host"}},
          {{"signal", "cm_peer_failures"}, {"group_by", "instance"}}}}},
+      {"MapHosts",
+       {kTenants, {{{"signal", "cnp_sent"}, {"label", kMarker}}}, "handed"}},
       {"ListResourceUsage", {kTenants, {{{"group_by", "process"}}}}},
       {"FindLeaks", {kTenants}},
       {"FindCnpStorms", {kTenants, {{{"min_rate", "1000"}}}}},
