@@ -5,13 +5,15 @@ rdmascope_program(verbs-workload
 set_target_properties(verbs-workload PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-bin)
 
+rdmascope_library(guest_controls SOURCES support/scripted_device.cc support/shell.cc
+  DEPS test_support)
+
 # One program, so that one boot runs every test.
 rdmascope_program(guest_test
   SOURCES ah_test.cc
     cm_test.cc counters_test.cc cq_test.cc devices_test.cc resources_test.cc
-    support/guest_fixture.cc support/main.cc support/pod.cc
-    support/scripted_device.cc support/shell.cc support/tracing.cc
-  DEPS agent_bpf proto_once test_running_aggregator absl::cleanup)
+    support/guest_fixture.cc support/main.cc support/pod.cc support/tracing.cc
+  DEPS agent_bpf guest_controls proto_once test_running_aggregator absl::cleanup)
 set_target_properties(guest_test PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-bin)
 set_source_files_properties(support/pod.cc PROPERTIES

@@ -176,9 +176,9 @@ TEST_F(CountersTest, NetlinkAsksTheDriverOncePerPortPerTick) {
 
   // A slow guest makes fewer ticks, never more.
   const absl::Time start = absl::Now();
-  const uint64_t before = mana.PortReads();
-  ASSERT_EVENTUALLY(mana.PortReads() - before, Ge(10));
-  const uint64_t reads = mana.PortReads() - before;
+  const uint64_t before = mana.Reads("port");
+  ASSERT_EVENTUALLY(mana.Reads("port") - before, Ge(10));
+  const uint64_t reads = mana.Reads("port") - before;
   const uint64_t most_ticks = (absl::Now() - start) / kInterval + 2;
   EXPECT_LE(reads, most_ticks);
 }

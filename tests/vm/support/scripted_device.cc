@@ -44,8 +44,8 @@ void ScriptedDevice::SetFault(const std::string& fault) const {
   WriteControl(Control("fault"), fault);
 }
 
-uint64_t ScriptedDevice::PortReads() const {
-  return std::stoull(FileContent(Control("port/reads")));
+uint64_t ScriptedDevice::Reads(const std::string& set) const {
+  return std::stoull(FileContent(Control(set + "/reads")));
 }
 
 std::string ScriptedDevice::Control(const std::string& relative) const {

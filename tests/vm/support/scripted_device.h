@@ -28,8 +28,9 @@ class ScriptedDevice {
   // "none", "fail" or "hang".
   void SetFault(const std::string& fault) const;
 
-  // How often the RDMA core has asked the driver for the port's counters.
-  uint64_t PortReads() const;
+  // How often the RDMA core has asked the driver for "port", "device" or
+  // "pma".
+  uint64_t Reads(const std::string& set) const;
 
  private:
   std::string Control(const std::string& relative) const;
