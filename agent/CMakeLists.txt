@@ -1,7 +1,9 @@
+add_subdirectory(check)
 add_subdirectory(collector)
 add_subdirectory(enrolment)
 add_subdirectory(identity)
 add_subdirectory(once)
+add_subdirectory(service)
 add_subdirectory(sources)
 add_subdirectory(sim)
 add_subdirectory(spool)
@@ -11,4 +13,4 @@ add_subdirectory(uplink)
 rdmascope_program(rdmascope-agent
   SOURCES flags.cc main.cc
   DEPS agent_batcher agent_collector agent_enrolment agent_identity agent_once
-    agent_tenants agent_uplink config absl::flags)
+    agent_tenants agent_uplink agent_check agent_service config absl::flags)

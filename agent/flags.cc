@@ -26,7 +26,8 @@ ABSL_FLAG(std::string, labels, "", "Labels of this host: k=v,k=v.");
 ABSL_FLAG(std::string, tenant, "",
           "The tenant of every process, on a host that one customer owns.");
 ABSL_FLAG(std::string, config, "",
-          "A file of counter sets, and of rules that name tenants and jobs.");
+          "A YAML file of counter_sets, tenant_rules and disabled_sources. "
+          "SIGHUP reads the last again.");
 ABSL_FLAG(std::string, pod_log_dir, "/var/log/pods",
           "The kubelet's log folder, which gives pods their names.");
 ABSL_FLAG(std::string, state_dir, "",
@@ -69,6 +70,15 @@ ABSL_FLAG(std::string, farewell, "auto",
           "stops), reboot, departing, or auto, which asks systemd.");
 ABSL_FLAG(absl::Duration, flush_timeout, absl::Seconds(5),
           "How long to keep sending after SIGTERM.");
+ABSL_FLAG(std::string, heartbeat_file, "",
+          "A file that is emptied at the start and written at every tick, for "
+          "a container's probes.");
+ABSL_FLAG(bool, check, false,
+          "Try each source and each aggregator, say how to fix what fails, and "
+          "exit. It enrols if need be, but sends no reading and changes no "
+          "device.");
+ABSL_FLAG(bool, check_config, false,
+          "Check the flags and the files that they name, and exit.");
 ABSL_FLAG(bool, once, false,
           "Print one look at this host and exit. Needs no aggregator.");
 ABSL_FLAG(std::string, format, "table",
@@ -156,15 +166,23 @@ absl::Status ReadAhTracing(AgentSettings& settings) {
       "--pin_dir must be an absolute path, not ", Quoted(settings.ah.pin_dir)));
 }
 
+absl::Status ReadMode(AgentSettings& settings) {
+  settings.check = absl::GetFlag(FLAGS_check);
+  settings.check_config = absl::GetFlag(FLAGS_check_config);
+  settings.heartbeat_file = absl::GetFlag(FLAGS_heartbeat_file);
+  if (settings.check + settings.check_config + absl::GetFlag(FLAGS_once) +
+          absl::GetFlag(FLAGS_unpin) >
+      1) {
+    return absl::InvalidArgumentError(
+        "give only one of --check, --check_config, --once and --unpin");
+  }
+  return absl::OkStatus();
+}
+
 absl::Status ReadConfig(AgentSettings& settings) {
-  const std::string path = absl::GetFlag(FLAGS_config);
-  if (path.empty()) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const Setting file, Setting::Load(path));
-  RETURN_IF_ERROR(file.CheckKeys({"tenant_rules", "counter_sets"}));
-  ASSIGN_OR_RETURN(settings.tenants.rules,
-                   TenantRules::Parse(file["tenant_rules"]));
-  ASSIGN_OR_RETURN(settings.counter_sets,
-                   ParseCounterSets(file["counter_sets"]));
+  ASSIGN_OR_RETURN(settings.config,
+                   ConfigFile::Load(absl::GetFlag(FLAGS_config)));
+  settings.tenants.rules = settings.config.tenant_rules;
   return absl::OkStatus();
 }
 
@@ -208,6 +226,7 @@ absl::Status ReadSpool(AgentSettings& settings) {
 
 absl::StatusOr<AgentSettings> SettingsFromFlags() {
   AgentSettings settings;
+  RETURN_IF_ERROR(ReadMode(settings));
   RETURN_IF_ERROR(ReadTiming(settings));
   RETURN_IF_ERROR(ReadSources(settings));
   RETURN_IF_ERROR(ReadAhTracing(settings));

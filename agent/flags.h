@@ -10,14 +10,16 @@
 #include "absl/time/time.h"
 #include "agent/identity/host_identity.h"
 #include "agent/once/render.h"
+#include "agent/service/config_file.h"
 #include "agent/sources/bpf/ah/ah_source.h"
-#include "agent/sources/sets/config.h"
 #include "agent/spool/spool.h"
 #include "agent/tenants/process_resolver.h"
 
 namespace rdmascope {
 
 struct AgentSettings {
+  bool check = false;
+  bool check_config = false;
   // Set for --once.
   Renderer render_once = nullptr;
   bool unpin = false;
@@ -31,7 +33,8 @@ struct AgentSettings {
   std::string sysfs_root;
   std::vector<std::string> sources;
   std::vector<std::string> excluded_devices;
-  std::vector<CounterSetConfig> counter_sets;
+  ConfigFile config;
+  std::string heartbeat_file;
   absl::Duration interval;
   // A multiple of `interval`.
   absl::Duration resource_interval;

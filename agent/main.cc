@@ -4,19 +4,24 @@
 #include <cstdio>
 #include <cstdlib>
 #include <functional>
+#include <iterator>
 #include <memory>
 #include <optional>
 #include <utility>
 
 #include "absl/algorithm/container.h"
 #include "absl/time/clock.h"
+#include "agent/check/aggregators.h"
+#include "agent/check/host.h"
 #include "agent/collector/change_log.h"
 #include "agent/collector/collector.h"
 #include "agent/enrolment/flags.h"
 #include "agent/flags.h"
 #include "agent/identity/farewell.h"
+#include "agent/service/heartbeat.h"
 #include "agent/sources/os/files.h"
 #include "agent/sources/registry.h"
+#include "agent/sources/sets/sets_source.h"
 #include "agent/uplink/batcher.h"
 #include "agent/uplink/uplink.h"
 #include "common/program.h"
@@ -31,7 +36,11 @@ constexpr char kUsage[] =
     "Reads this host's RDMA devices and reports to an aggregator.\n\n"
     "  rdmascope-agent --aggregator=HOST:7410\n"
     "  rdmascope-agent --once [--format=table|json|prometheus]\n"
-    "  rdmascope-agent --unpin";
+    "  rdmascope-agent --flagfile=/etc/rdmascope/agent.flags --check\n"
+    "  rdmascope-agent --unpin\n\n"
+    "SIGHUP applies the config's disabled_sources. SIGTERM undoes counter "
+    "sets,\n"
+    "says farewell and stops.";
 
 // --once has no later tick in which its BPF programs could be ready.
 constexpr absl::Duration kOnceStartUpTime = absl::Seconds(30);
@@ -41,7 +50,11 @@ constexpr size_t kQueueBytesBesideSpool = size_t{8} << 20;
 
 absl::StatusOr<Collector::Options> CollectorOptions(
     const AgentSettings& settings) {
-  const auto resolver = std::make_shared<ProcessResolver>(settings.tenants);
+  const bool once = settings.render_once != nullptr || settings.check;
+  ProcessResolver::Options tenants = settings.tenants;
+  // A look by root must leave no file that the agent's own user cannot write.
+  if (once || settings.check_config) tenants.state_dir.clear();
+  const auto resolver = std::make_shared<ProcessResolver>(std::move(tenants));
   const OwnerLookup look_up_owner =
       std::bind_front(&ProcessResolver::ResolveTraced, resolver);
   const ProcessLookup look_up =
@@ -56,22 +69,22 @@ absl::StatusOr<Collector::Options> CollectorOptions(
                                 .look_up_process = look_up,
                                 .look_up_owner = look_up_owner,
                                 .device_timeout = settings.device_timeout,
-                                .once = settings.render_once != nullptr,
-                                .counter_sets = settings.counter_sets,
+                                .once = once,
+                                .trial = settings.check,
+                                .counter_sets = settings.config.counter_sets,
                                 .state_dir = settings.tenants.state_dir,
                                 .trace_cpu_percent = settings.trace_cpu_percent,
                                 .ah = settings.ah,
                                 .cgroup_root = settings.tenants.cgroup_root}));
-  return Collector::Options{.sysfs_root = settings.sysfs_root,
-                            .exclusions = {settings.excluded_devices},
-                            .sources = std::move(sources),
-                            .look_up_process = look_up,
-                            .interval = settings.interval,
-                            .census_interval = settings.resource_interval,
-                            .device_timeout = settings.device_timeout,
-                            .start_up_time = settings.render_once != nullptr
-                                                 ? kOnceStartUpTime
-                                                 : absl::ZeroDuration()};
+  return Collector::Options{
+      .sysfs_root = settings.sysfs_root,
+      .exclusions = {settings.excluded_devices},
+      .sources = std::move(sources),
+      .look_up_process = look_up,
+      .interval = settings.interval,
+      .census_interval = settings.resource_interval,
+      .device_timeout = settings.device_timeout,
+      .start_up_time = once ? kOnceStartUpTime : absl::ZeroDuration()};
 }
 
 // Closes standard output, so that a pipe ends even if a device hangs.
@@ -83,12 +96,40 @@ absl::Status Print(const std::string& text) {
   return absl::ErrnoToStatus(errno, "cannot write to standard output");
 }
 
+bool IsOn(const AgentSettings& settings, const std::string& source) {
+  return !settings.config.disabled_sources.contains(source) &&
+         (settings.sources.empty() ||
+          absl::c_linear_search(settings.sources, source));
+}
+
+// Of `collector`'s one look, or with --check_config of nothing but the flags.
+absl::Status Check(const AgentSettings& settings, const v1::Host& host,
+                   Collector& collector) {
+  const std::string& state_dir = settings.tenants.state_dir;
+  ASSIGN_OR_RETURN(const Dialer dialer, DialerFromFlags(host.id(), state_dir));
+  ASSIGN_OR_RETURN(const auto addresses,
+                   ParseAggregators(settings.aggregators, dialer));
+  if (settings.check_config) return absl::OkStatus();
+
+  spdlog::set_level(spdlog::level::warn);
+  HostUnderCheck subject = {.host = host,
+                            .snapshot = collector.Collect(absl::Now()),
+                            .state_dir = state_dir,
+                            .pin_dir = settings.ah.pin_dir,
+                            .pod_log_dir = settings.tenants.pod_log_dir};
+  if (IsOn(settings, kSetsSource)) {
+    subject.counter_sets = settings.config.counter_sets;
+  }
+  Checklist items = CheckHost(subject);
+  absl::c_move(CheckAggregators(addresses, dialer, host, state_dir),
+               std::back_inserter(items));
+  RETURN_IF_ERROR(Print(Render(items)));
+  return Verdict(items);
+}
+
 // A source that is off costs nothing, whatever an earlier agent left running.
 void UnpinIfSwitchedOff(const AgentSettings& settings) {
-  if (settings.sources.empty() || !IsSysfs(settings.sysfs_root) ||
-      absl::c_linear_search(settings.sources, kAhSourceName)) {
-    return;
-  }
+  if (IsOn(settings, kAhSourceName) || !IsSysfs(settings.sysfs_root)) return;
   if (const absl::Status unpinned = UnpinAhSource(settings.ah.pin_dir);
       !unpinned.ok()) {
     spdlog::info("AH tracing is left as it is: {}",
@@ -110,6 +151,12 @@ Uplink::Options UplinkOptions(const AgentSettings& settings,
 absl::Status ReportUntilStopped(const AgentSettings& settings,
                                 const v1::Host& host, Collector& collector) {
   BlockStopSignals();
+  BlockReloadSignal();
+  ConfigFile config = settings.config;
+  ASSIGN_OR_RETURN(
+      Heartbeat heartbeat,
+      Heartbeat::Create(settings.heartbeat_file,
+                        settings.interval + settings.device_timeout));
   ASSIGN_OR_RETURN(const Dialer dialer,
                    DialerFromFlags(host.id(), settings.tenants.state_dir));
   ASSIGN_OR_RETURN(const std::unique_ptr<Uplink> uplink,
@@ -126,7 +173,12 @@ absl::Status ReportUntilStopped(const AgentSettings& settings,
       collector.SetExtraStatus(spool->Status());
       batcher.set_state_id(spool->state_id());
     }
+    if (TakeReloadSignal()) {
+      config.Reload();
+      collector.SwitchOff(config.disabled_sources);
+    }
     const Snapshot& snapshot = collector.Collect(absl::Now());
+    heartbeat.OnTick(snapshot);
     last_tick = snapshot.monotonic_time;
     for (const auto& [warning, text] : changes.Update(snapshot)) {
       spdlog::log(warning ? spdlog::level::warn : spdlog::level::info, text);
@@ -166,6 +218,10 @@ absl::Status Run() {
   // Each device has a thread, and each thread would get a heap of its own.
   mallopt(M_ARENA_MAX, 2);
   Collector collector(std::move(options));
+  collector.SwitchOff(settings.config.disabled_sources);
+  if (settings.check || settings.check_config) {
+    return Check(settings, host, collector);
+  }
   if (settings.render_once != nullptr) {
     return Print(settings.render_once(host, collector.Collect(absl::Now())));
   }

@@ -20,6 +20,7 @@
 #include "aggregator/store/store.h"
 #include "common/config/quantities.h"
 #include "common/program.h"
+#include "common/service_manager.h"
 #include "common/status_macros.h"
 #include "common/tls/loopback.h"
 #include "common/tls/tls_flags.h"
@@ -213,6 +214,7 @@ absl::Status Serve(Config config) {
 
   std::set<std::string> logged;
   bool was_storing = true;
+  ServiceManager manager(kMaintenanceInterval);
   do {
     if (TakeReloadSignal()) {
       monitor->Reload(
@@ -229,6 +231,7 @@ absl::Status Serve(Config config) {
     if (storing && !was_storing) spdlog::info("storing again");
     was_storing = storing;
     server->SetStoring(storing);
+    manager.Progress(storing ? "storing" : "not storing; the log says why");
   } while (!WaitForStopSignal(kMaintenanceInterval));
   spdlog::info("stopping");
   return absl::OkStatus();
@@ -262,8 +265,11 @@ absl::Status Run() {
 int main(int argc, char** argv) {
   return rdmascope::RunProgram(
       argc, argv,
-      "keeps the history of a fleet's RDMA devices, answers questions about "
-      "it, and alerts on faults.\n\n  rdmascope-aggregator "
-      "--data_dir=/var/lib/rdmascope",
+      "Keeps the history of a fleet's RDMA devices, answers questions about "
+      "it,\nand alerts on faults.\n\n  rdmascope-aggregator "
+      "--data_dir=/var/lib/rdmascope\n"
+      "  rdmascope-aggregator --flagfile=/etc/rdmascope/aggregator.flags "
+      "--check_config\n\n"
+      "SIGHUP reads --config again. SIGTERM stops it.",
       rdmascope::Run);
 }

@@ -12,9 +12,9 @@
 #include "absl/flags/parse.h"
 #include "absl/flags/usage.h"
 #include "absl/flags/usage_config.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/synchronization/mutex.h"
+#include "common/help.h"
 #include "spdlog/sinks/stdout_sinks.h"
 #include "spdlog/spdlog.h"
 
@@ -56,12 +56,6 @@ void RaiseOpenFileLimit() {
 
 void ConfigureHelp(absl::string_view usage) {
   absl::FlagsUsageConfig config;
-  config.contains_help_flags = [](absl::string_view file) {
-    return absl::EndsWith(file, "main.cc") || absl::EndsWith(file, "flags.cc");
-  };
-  config.normalize_filename = [](absl::string_view file) {
-    return std::string(file.substr(file.rfind('/') + 1));
-  };
   config.version_string = [] {
     return absl::StrCat(program_invocation_short_name, " ", RDMASCOPE_VERSION,
                         "\n");
@@ -93,6 +87,13 @@ int RunProgram(int argc, char** argv, absl::string_view usage,
   spdlog::set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %l: %v",
                       spdlog::pattern_time_type::utc);
   ConfigureHelp(usage);
+  // Abseil's own help is by source file, and exits with 1.
+  if (std::any_of(argv + 1, argv + argc, [](absl::string_view argument) {
+        return argument == "--help" || argument == "-h";
+      })) {
+    std::fputs(HelpText(usage).c_str(), stdout);
+    return std::fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+  }
 
   const std::vector<char*> arguments = absl::ParseCommandLine(argc, argv);
   const absl::Status status =

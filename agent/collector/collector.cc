@@ -68,6 +68,15 @@ Collector::~Collector() {
   for (auto& [id, worker] : workers_) worker.Stop(deadline);
 }
 
+void Collector::SwitchOff(std::set<std::string> sources) {
+  switched_off_ = std::move(sources);
+  for (v1::SourceStatus& status : snapshot_.sources) {
+    if (!switched_off_.contains(status.source())) continue;
+    status.clear_problems();
+    status.set_state(v1::SOURCE_STATE_DISABLED);
+  }
+}
+
 void Collector::SetExtraStatus(v1::SourceStatus status) {
   snapshot_.sources.resize(sources_->size());
   snapshot_.sources.push_back(std::move(status));
@@ -89,9 +98,16 @@ const Snapshot& Collector::Collect(absl::Time now) {
   });
   for (const FoundDevice& device : devices) {
     workers_.try_emplace(device.id, sources_, options_.clock)
-        .first->second.Start(device, tick);
+        .first->second.Start(device, tick, switched_off_);
   }
-  for (auto& [source, worker] : host_workers_) worker.Start(devices, tick);
+  // A host-wide source retires when it is given no device.
+  const std::vector<FoundDevice> none;
+  const auto is_off = [&](size_t source) {
+    return switched_off_.contains((*sources_)[source].name);
+  };
+  for (auto& [source, worker] : host_workers_) {
+    worker.Start(is_off(source) ? none : devices, tick);
+  }
 
   const DeviceWorker::Deadline deadline = Deadline();
   snapshot_.devices.resize(workers_.size());
@@ -107,6 +123,7 @@ const Snapshot& Collector::Collect(absl::Time now) {
   for (auto& [source, worker] : host_workers_) {
     HostOutcome outcome =
         worker.Finish(deadline + absl::ToChronoNanoseconds(grace));
+    if (is_off(source)) continue;
     const bool failed = outcome.failed;
     AddHostOutcome(std::move(outcome), snapshot_.sources[source]);
     Conclude((*sources_)[source], failed, snapshot_.sources[source]);
@@ -132,7 +149,7 @@ DeviceWorker::Deadline Collector::Deadline() const {
 void Collector::Summarise() {
   for (size_t s = 0; s < sources_->size(); ++s) {
     const Source& source = (*sources_)[s];
-    if (source.open == nullptr) continue;
+    if (source.open == nullptr || switched_off_.contains(source.name)) continue;
     v1::SourceStatus& status = snapshot_.sources[s];
     status.clear_problems();
     bool failed_everywhere = !snapshot_.devices.empty();

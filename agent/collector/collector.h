@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -50,6 +51,11 @@ class Collector {
   // until the next call.
   const Snapshot& Collect(absl::Time now);
 
+  // From the next Collect() on, these sources let go of what they hold and undo
+  // what they have set. The others are undisturbed, and those that an earlier
+  // call named come back.
+  void SwitchOff(std::set<std::string> sources);
+
   // Has snapshots list `status` after the sources, in place of the last such.
   void SetExtraStatus(v1::SourceStatus status);
 
@@ -64,6 +70,7 @@ class Collector {
 
   const Options options_;
   const std::shared_ptr<const std::vector<Source>> sources_;
+  std::set<std::string> switched_off_;
   Discovery discovery_;
   // By device id.
   std::map<std::string, DeviceWorker> workers_;

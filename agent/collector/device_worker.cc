@@ -75,7 +75,8 @@ class DeviceWorker::Shared final : public DeviceReport,
         clock_(std::move(clock)),
         readers_(sources_->size()) {}
 
-  void Start(const FoundDevice& found, const Tick& tick) {
+  void Start(const FoundDevice& found, const Tick& tick,
+             const std::set<std::string>& switched_off) {
     std::unique_lock lock(mutex_);
     current_ = !busy_;
     tick_time_ = tick.monotonic_time;
@@ -89,6 +90,7 @@ class DeviceWorker::Shared final : public DeviceReport,
       Identify(found, device_);
     }
     tick_ = tick;
+    switched_off_ = switched_off;
     readings_.clear();
     outcomes_.assign(sources_->size(), {});
     reading_source_.reset();
@@ -215,6 +217,10 @@ class DeviceWorker::Shared final : public DeviceReport,
         const std::lock_guard lock(mutex_);
         reading_source_ = i;
       }
+      if (switched_off_.contains(source.name)) {
+        readers_[i] = nullptr;
+        continue;
+      }
       if (!address.in_kernel && !source.reads_plain_files) {
         Fail(kOnlyPlainFiles);
         continue;
@@ -268,6 +274,7 @@ class DeviceWorker::Shared final : public DeviceReport,
   // Set by Start(), and the thread's own while `busy_`.
   FoundDevice found_;
   Tick tick_;
+  std::set<std::string> switched_off_;
   bool reopen_ = false;
 
   std::mutex mutex_;
@@ -291,8 +298,9 @@ DeviceWorker::DeviceWorker(std::shared_ptr<const std::vector<Source>> sources,
 
 DeviceWorker::~DeviceWorker() { Stop(Deadline()); }
 
-void DeviceWorker::Start(const FoundDevice& device, const Tick& tick) {
-  shared_->Start(device, tick);
+void DeviceWorker::Start(const FoundDevice& device, const Tick& tick,
+                         const std::set<std::string>& switched_off) {
+  shared_->Start(device, tick, switched_off);
 }
 
 void DeviceWorker::Finish(Deadline deadline, DeviceSnapshot& snapshot,

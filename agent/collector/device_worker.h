@@ -4,6 +4,8 @@
 #include <chrono>
 #include <functional>
 #include <memory>
+#include <set>
+#include <string>
 #include <vector>
 
 #include "absl/time/time.h"
@@ -41,8 +43,10 @@ class DeviceWorker {
   // Never waits: the thread ends when its read does.
   ~DeviceWorker();
 
-  // Begins a read, unless the last is still in flight.
-  void Start(const FoundDevice& device, const Tick& tick);
+  // Begins a read, unless the last is still in flight. It closes the readers
+  // of the sources in `switched_off`.
+  void Start(const FoundDevice& device, const Tick& tick,
+             const std::set<std::string>& switched_off = {});
 
   // Waits for the read that Start() began, if it began one, and hands over what
   // has been read by the deadline. `outcomes` gets one for each source.

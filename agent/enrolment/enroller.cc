@@ -79,8 +79,8 @@ class Membership {
     std::unique_lock lock(mutex_);
     changed_.wait_for(lock, kFirstWait, [&] { return tried_; });
     if (!pair_.chain.empty() && !(refused_ && !failure_.empty())) return pair_;
-    return absl::UnavailableError(absl::StrCat(
-        "not enrolled: ", tried_ ? failure_ : "there is no answer yet"));
+    return absl::UnavailableError(
+        absl::StrCat("not enrolled: ", tried_ ? failure_ : kNoAnswerYet));
   }
 
   void OnRefused() {

@@ -8,6 +8,9 @@
 
 namespace rdmascope {
 
+// In the error of a Dial() that gave up waiting for the first enrolment.
+inline constexpr char kNoAnswerYet[] = "there is no answer yet";
+
 struct EnrolmentOptions {
   std::string host_id;
   std::string state_dir;

@@ -29,4 +29,6 @@ absl::StatusOr<Dialer> DialerFromFlags(const std::string& host_id,
   return WithEnrolment(dialer, {host_id, state_dir, token_file});
 }
 
+bool EnrolsByFlags() { return !absl::GetFlag(FLAGS_join_token_file).empty(); }
+
 }  // namespace rdmascope

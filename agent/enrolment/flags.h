@@ -13,6 +13,9 @@ namespace rdmascope {
 absl::StatusOr<Dialer> DialerFromFlags(const std::string& host_id,
                                        const std::string& state_dir);
 
+// Whether that is by a join token.
+bool EnrolsByFlags();
+
 }  // namespace rdmascope
 
 #endif  // RDMASCOPE_AGENT_ENROLMENT_FLAGS_H_

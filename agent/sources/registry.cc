@@ -27,7 +27,7 @@ absl::StatusOr<std::vector<Source>> MakeSources(const SourceOptions& options) {
   };
   for (Source tracer :
        {CqSource(options.trace_cpu_percent), CmSource(options.look_up_owner)}) {
-    if (options.once) tracer.open_host = nullptr;
+    if (options.once && !options.trial) tracer.open_host = nullptr;
     sources.push_back(std::move(tracer));
   }
   std::optional<Source> sets =
@@ -53,6 +53,15 @@ absl::StatusOr<std::vector<Source>> MakeSources(const SourceOptions& options) {
     }
   }
   return sources;
+}
+
+std::vector<std::string> SourceNames() {
+  const std::vector<Source> sources = *MakeSources({.once = true});
+  std::vector<std::string> names;
+  names.reserve(sources.size() + 1);
+  for (const Source& source : sources) names.push_back(source.name);
+  names.emplace_back(kSetsSource);
+  return names;
 }
 
 }  // namespace rdmascope

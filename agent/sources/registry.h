@@ -22,6 +22,8 @@ struct SourceOptions {
   absl::Duration device_timeout;
   // For --once, which has no use for a source that counts from its own start.
   bool once = false;
+  // With `once`: has those run all the same, to see whether they can.
+  bool trial = false;
   std::vector<CounterSetConfig> counter_sets;
   std::string state_dir;
   double trace_cpu_percent = 0;
@@ -33,6 +35,9 @@ struct SourceOptions {
 // "sets" is left out where it has no work, and for --once.
 // InvalidArgument if a name is unknown.
 absl::StatusOr<std::vector<Source>> MakeSources(const SourceOptions& options);
+
+// Of every source that there is.
+std::vector<std::string> SourceNames();
 
 }  // namespace rdmascope
 

@@ -37,9 +37,10 @@ Link::Clock::time_point After(absl::Duration timeout) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Uplink>> Uplink::Create(const Options& options) {
+absl::StatusOr<std::vector<std::string>> ParseAggregators(
+    absl::string_view flag, const Dialer& dialer) {
   std::vector<std::string> addresses;
-  for (absl::string_view address : absl::StrSplit(options.aggregators, ',')) {
+  for (absl::string_view address : absl::StrSplit(flag, ',')) {
     address = absl::StripAsciiWhitespace(address);
     if (!IsHostAndPort(address)) {
       return absl::InvalidArgumentError(absl::StrCat(
@@ -50,12 +51,18 @@ absl::StatusOr<std::unique_ptr<Uplink>> Uplink::Create(const Options& options) {
       return absl::InvalidArgumentError(
           absl::StrCat("--aggregator: ", Quoted(address), " is given twice"));
     }
-    if (const absl::Status safe = options.dialer.Check(address); !safe.ok()) {
+    if (const absl::Status safe = dialer.Check(address); !safe.ok()) {
       return absl::InvalidArgumentError(
           absl::StrCat("--aggregator: ", safe.message()));
     }
     addresses.emplace_back(address);
   }
+  return addresses;
+}
+
+absl::StatusOr<std::unique_ptr<Uplink>> Uplink::Create(const Options& options) {
+  ASSIGN_OR_RETURN(const std::vector<std::string> addresses,
+                   ParseAggregators(options.aggregators, options.dialer));
   const bool spooled = !options.spool.state_dir.empty();
   std::unique_ptr<Uplink> uplink(new Uplink(
       std::make_shared<Outbox>(addresses, options.max_queued_bytes, spooled)));

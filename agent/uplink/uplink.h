@@ -17,6 +17,11 @@ namespace rdmascope {
 
 class Link;
 
+// The addresses in --aggregator. InvalidArgument if one is malformed, or not
+// safe for `dialer`.
+absl::StatusOr<std::vector<std::string>> ParseAggregators(
+    absl::string_view flag, const Dialer& dialer);
+
 // Delivers one host's batches to each aggregator, at that aggregator's pace,
 // until it acknowledges or refuses them. It connects in the background and logs
 // outages and losses. Thread-safe.

@@ -3,6 +3,9 @@ add_subdirectory(sources)
 add_subdirectory(spool)
 
 rdmascope_test(agent_main_test SOURCES main_test.cc PROGRAMS rdmascope-agent)
+rdmascope_test(agent_service_test SOURCES check_test.cc service_test.cc
+  DEPS test_ca test_running_aggregator
+  PROGRAMS rdmascope rdmascope-agent rdmascope-aggregator rdmascope-sim)
 rdmascope_test(counter_sets_test SOURCES counter_sets_test.cc DEPS agent_sources)
 rdmascope_test(identity_test SOURCES identity_test.cc DEPS agent_identity)
 rdmascope_test(once_test SOURCES once_test.cc DEPS agent_once)

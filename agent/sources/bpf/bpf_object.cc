@@ -3,13 +3,9 @@
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
-#include <linux/capability.h>
 #include <malloc.h>
-#include <sys/syscall.h>
 #include <sys/utsname.h>
-#include <unistd.h>
 
-#include <array>
 #include <cerrno>
 #include <cstdio>
 #include <mutex>
@@ -21,6 +17,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "agent/sources/os/capabilities.h"
 #include "agent/sources/os/files.h"
 #include "common/status_macros.h"
 
@@ -123,13 +120,6 @@ bool HasAttachPoint(const std::vector<Btf>& types, absl::string_view section) {
   });
 }
 
-bool HasSysAdmin() {
-  __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-  std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> sets = {};
-  return syscall(SYS_capget, &header, sets.data()) == 0 &&
-         (sets[0].effective & CAP_TO_MASK(CAP_SYS_ADMIN)) != 0;
-}
-
 }  // namespace
 
 // Before 6.1, the verifier WARNs of a raw_tp program, such as ah_verify, whose
@@ -155,7 +145,7 @@ absl::Status CheckCanTrace() {
   uname(&system);
   RETURN_IF_ERROR(CheckKernelRelease(system.release));
   // CAP_BPF and CAP_PERFMON are not enough to open a module's BTF.
-  if (!HasSysAdmin()) {
+  if (!HasCapability(CAP_SYS_ADMIN)) {
     return absl::PermissionDeniedError("tracing needs CAP_SYS_ADMIN");
   }
   if (!ModuleHasBtf("vmlinux")) {

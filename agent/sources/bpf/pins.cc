@@ -24,16 +24,6 @@ absl::Status Failure(int error, const char* verb, const std::string& path) {
   return absl::ErrnoToStatus(error, absl::StrCat("cannot ", verb, " ", path));
 }
 
-// Whether the path is in bpffs, or would be once made.
-bool InBpffs(fs::path path) {
-  struct statfs mount;
-  while (statfs(path.c_str(), &mount) != 0) {
-    if (!path.has_relative_path()) return false;
-    path = path.parent_path();
-  }
-  return mount.f_type == BPF_FS_MAGIC;
-}
-
 absl::Status MakeFolder(const std::string& path) {
   if (mkdir(path.c_str(), 0700) == 0 || errno == EEXIST) {
     return absl::OkStatus();
@@ -48,6 +38,15 @@ absl::Status RemoveTree(const std::string& path) {
 }
 
 }  // namespace
+
+bool InBpffs(const std::string& path) {
+  struct statfs mount;
+  for (fs::path at = path; statfs(at.c_str(), &mount) != 0;
+       at = at.parent_path()) {
+    if (!at.has_relative_path()) return false;
+  }
+  return mount.f_type == BPF_FS_MAGIC;
+}
 
 absl::StatusOr<Pins> Pins::Lock(const std::string& folder) {
   const std::string parent = fs::path(folder).parent_path();
@@ -72,7 +71,7 @@ absl::StatusOr<Pins> Pins::Lock(const std::string& folder) {
 }
 
 absl::Status Pins::Remove(const std::string& folder) {
-  if (access(folder.c_str(), F_OK) != 0) {
+  if (!Exists(folder)) {
     return errno == ENOENT ? absl::OkStatus() : Failure(errno, "open", folder);
   }
   ASSIGN_OR_RETURN(const Pins pins, Lock(folder));

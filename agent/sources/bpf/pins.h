@@ -11,6 +11,9 @@
 
 namespace rdmascope {
 
+// Whether the path is in bpffs, or would be once made.
+bool InBpffs(const std::string& path);
+
 // A folder in bpffs, where maps, programs and links outlive the agent. They are
 // kept in groups, each of which is there whole or not at all. One process has
 // the folder at a time, until it ends in any way.

@@ -63,7 +63,11 @@ absl::StatusOr<std::vector<std::string>> ListDirectory(
   return names;
 }
 
-bool Exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
+// Not access(), which sets aside the capabilities of any user but root.
+bool Exists(const std::string& path) {
+  struct stat status;
+  return stat(path.c_str(), &status) == 0;
+}
 
 uint64_t InodeOf(const std::string& path) {
   struct stat status;
