@@ -14,3 +14,10 @@ add_subdirectory(http)
 add_subdirectory(cli)
 
 rdmascope_program(rdmascope-aggregator SOURCES main.cc DEPS http rpc tls_flags absl::flags)
+
+# A sanitizer brings its own allocator.
+if(NOT CMAKE_BUILD_TYPE STREQUAL Sanitized)
+  pkg_check_modules(JEMALLOC REQUIRED IMPORTED_TARGET jemalloc)
+  target_sources(rdmascope-aggregator PRIVATE allocator.cc)
+  target_link_libraries(rdmascope-aggregator PRIVATE PkgConfig::JEMALLOC)
+endif()

@@ -66,6 +66,7 @@ bool UnderCgroupLimit(const HostView& view, const Series& failures) {
 
 absl::StatusOr<std::map<Place, Refusals>> FindRefusals(const HostView& view) {
   std::map<Place, Refusals> places;
+  if (!view.HasScope(scope::kAhErrors)) return places;
   Watches watches(view);
   for (const Series& series : view.series()) {
     if (series.scope() != scope::kAhErrors || !view.Wants(series.device(), 0)) {
@@ -170,8 +171,7 @@ bool AhShortages::Reads(absl::string_view /*driver*/, absl::string_view scope,
 absl::Status AhShortages::Add(const HostView& view,
                               std::span<const Census> censuses) {
   if (view.Reported() && !view.inventory().devices.empty() &&
-      (std::ranges::count(view.series(), scope::kAhCalls, &Series::scope) ==
-           0 ||
+      (!view.HasScope(scope::kAhCalls) ||
        !Watch(view, "", scope::kAhErrors).blind().empty())) {
     ++untraced_hosts_;
   }

@@ -226,6 +226,10 @@ class StormFinder {
     needs.Include(received_.Required());
     // Unless the filter asks for tenants, not knowing these hides no storm.
     if (FiltersOwners(filter)) needs.Include(DeviceUsers::Required());
+    needs.first_look = needs.counter;
+    for (const Measure& traffic : traffic_) {
+      needs.Include({.counter = traffic.Required().counter});
+    }
     return needs;
   }
 
@@ -328,12 +332,21 @@ class StormFinder {
       }
       previous = &feed;
     }
+    const Track* alike = nullptr;
+    std::vector<double>* levels = nullptr;
     for (size_t i = 0; i < feeds.size(); ++i) {
       feeds[i].Report(view, intervals[i], coverage);
       if (std::ranges::count(intervals[i], Interval::kKnown,
-                             &Interval::outcome) > 0) {
-        usual_[CohortOf(role, *intervals[i].back().track)].push_back(0);
+                             &Interval::outcome) == 0) {
+        continue;
       }
+      const Track& track = *intervals[i].back().track;
+      if (alike == nullptr || alike->host != track.host ||
+          !SameModel(*alike->device, *track.device)) {
+        alike = &track;
+        levels = &usual_[CohortOf(role, track)];
+      }
+      levels->push_back(0);
     }
     return true;
   }

@@ -3,9 +3,12 @@
 #include <algorithm>
 #include <limits>
 #include <map>
+#include <optional>
 #include <set>
 #include <utility>
 
+#include "absl/container/flat_hash_map.h"
+#include "absl/hash/hash.h"
 #include "absl/strings/ascii.h"
 #include "aggregator/diagnosis/ah_shortages.h"
 #include "aggregator/diagnosis/findings.h"
@@ -81,15 +84,49 @@ std::string Summary(const v1::Leak& leak) {
   return text + ".";
 }
 
-// How far apart its values may be.
-uint64_t SpreadOf(const Series& series) {
-  uint64_t lowest = std::numeric_limits<uint64_t>::max();
-  uint64_t highest = 0;
-  for (const Chunk* chunk : series.chunks()) {
-    lowest = std::min(lowest, chunk->values.lowest());
-    highest = std::max(highest, chunk->values.highest());
+// How far apart the values of one of a host's holdings may be. Two that are
+// taken for one, by their hash, only make it wider.
+uint64_t WidestSpread(const HostHistory& history) {
+  struct Bounds {
+    uint64_t lowest = std::numeric_limits<uint64_t>::max();
+    uint64_t highest = 0;
+  };
+  absl::flat_hash_map<size_t, Bounds> holdings;
+  uint64_t widest = 0;
+  const Track* track = nullptr;
+  std::optional<size_t> owner;
+  for (const Chunk& chunk : history.chunks) {
+    if (chunk.track.get() != track) {
+      track = chunk.track.get();
+      owner.reset();
+      if (track->layout->scope() == scope::kResources) {
+        owner = absl::HashOf(track->device_id(), track->set.tenant(),
+                             track->set.job());
+      }
+    }
+    if (!owner) continue;
+    if (holdings.empty()) holdings.reserve(64);
+    Bounds& bounds = holdings[absl::HashOf(*owner, chunk.name())];
+    bounds.lowest = std::min(bounds.lowest, chunk.values.lowest());
+    bounds.highest = std::max(bounds.highest, chunk.values.highest());
+    widest = std::max(widest, bounds.highest - bounds.lowest);
   }
-  return highest - lowest;
+  return widest;
+}
+
+bool HasCensus(const HostView& view) {
+  return view.HasScope(scope::kDeviceResources) ||
+         view.HasScope(scope::kResources);
+}
+
+// Enough to tell that a host has a census, no rise and no refusal.
+decltype(Needs::first_look) FirstLook(const Needs& needs) {
+  return [all = needs.counter](absl::string_view driver, absl::string_view of,
+                               absl::string_view name) {
+    if (of == scope::kDeviceResources)
+      return name == "qp" && all(driver, of, name);
+    return of != scope::kCgroup && all(driver, of, name);
+  };
 }
 
 class LeakFinder {
@@ -118,14 +155,12 @@ class LeakFinder {
     return absl::OkStatus();
   }
 
-  // Whether Add() would change nothing for this host.
+  // Whether a closer look at this host would change nothing.
   bool MayPassOver(const HostView& view) const {
-    return long_enough_ &&
-           std::ranges::none_of(view.series(), [&](const Series& series) {
-             return series.scope() == scope::kResources &&
-                    static_cast<double>(SpreadOf(series)) >=
-                        settings_.min_growth;
-           });
+    return long_enough_ && HasCensus(view) &&
+           !view.HasScope(scope::kAhErrors) &&
+           static_cast<double>(WidestSpread(view.history())) <
+               settings_.min_growth;
   }
 
   // No device has been observed for long enough to show a leak.
@@ -216,7 +251,9 @@ absl::StatusOr<v1::FindLeaksResponse> FindLeaks(
            (with_ahs && AhShortages::Reads(driver, scope, name));
   }});
   AhShortages shortages;
+  FleetScan scan(context, request.filter(), page.window());
   const auto judge = [&](const HostView& view) {
+    if (!HasCensus(view)) scan.coverage().AddHostWithoutSignal(view);
     ASSIGN_OR_RETURN(const auto censuses, LastCensuses(view));
     for (const Census& census : censuses) {
       RETURN_IF_ERROR(finder.Add(view, census));
@@ -225,16 +262,9 @@ absl::StatusOr<v1::FindLeaksResponse> FindLeaks(
   };
   // Processes cost the most to read, and few hosts' are needed.
   CloserLook closer(context, page.window(), needs);
-  needs.processes = false;
-  FleetScan scan(context, request.filter(), page.window());
+  needs.first_look = FirstLook(needs);
   RETURN_IF_ERROR(scan.Run(needs, [&](const HostView& view) {
-    if (std::ranges::none_of(view.series(), IsResourceScope, &Series::scope)) {
-      scan.coverage().AddHostWithoutSignal(view);
-    } else if (!finder.MayPassOver(view) ||
-               std::ranges::count(view.series(), scope::kAhErrors,
-                                  &Series::scope) > 0) {
-      return closer.At(view, judge);
-    }
+    if (!finder.MayPassOver(view)) return closer.At(view, judge);
     return with_ahs ? shortages.Add(view, {}) : absl::OkStatus();
   }));
 

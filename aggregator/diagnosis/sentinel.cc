@@ -24,7 +24,7 @@ namespace rdmascope {
 namespace {
 
 // Past this many batches, commits wait for the detectors.
-constexpr size_t kMaxQueued = 20'000;
+constexpr size_t kMaxQueued = 5'000;
 // The thread is woken for this many, or else for the next evaluation.
 constexpr size_t kWakeAt = 1'000;
 // In case the clock steps.

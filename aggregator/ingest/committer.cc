@@ -1,5 +1,6 @@
 #include "aggregator/ingest/committer.h"
 
+#include <algorithm>
 #include <chrono>
 #include <utility>
 #include <vector>
@@ -14,6 +15,12 @@ constexpr absl::Duration kRetryPause = absl::Seconds(1);
 
 // How often to look whether sealing has made room.
 constexpr std::chrono::milliseconds kRoomPoll(100);
+
+// A sync costs as much CPU as some ten batches. So a large fleet's commits are
+// this far apart, unless a full one is waiting.
+constexpr std::chrono::microseconds kGatherAStream(20);
+constexpr std::chrono::microseconds kLongestGather(50'000);
+constexpr size_t kFullCommitBytes = size_t{256} << 10;
 
 }  // namespace
 
@@ -59,7 +66,13 @@ void Committer::Submit(Job job) {
   }
   queue.bytes += job.bytes;
   queue.jobs.push_back(std::move(job));
-  wake_.notify_one();
+  if (queue.jobs.size() == 1 || HasFullCommit()) wake_.notify_one();
+}
+
+bool Committer::HasFullCommit() const {
+  return !backlog_.jobs.empty() || live_.bytes >= kFullCommitBytes ||
+         std::cmp_greater_equal(live_.jobs.size(),
+                                store_.meters().streams.load());
 }
 
 // Those that can be sent back were let in while there was room, and do not wait
@@ -86,12 +99,18 @@ std::deque<Committer::Job> Committer::TakeSlice() {
 }
 
 void Committer::Run() {
+  std::chrono::steady_clock::time_point last_commit;
   std::unique_lock lock(mutex_);
   while (true) {
     wake_.wait(lock, [this] {
       return stopping_ || !live_.jobs.empty() || !backlog_.jobs.empty();
     });
     if (live_.jobs.empty() && backlog_.jobs.empty()) return;
+    const auto gather = std::min<std::chrono::microseconds>(
+        kLongestGather, kGatherAStream * store_.meters().streams.load());
+    wake_.wait_until(lock, last_commit + gather,
+                     [this] { return stopping_ || HasFullCommit(); });
+    last_commit = std::chrono::steady_clock::now();
     std::deque<Job> live = std::exchange(live_.jobs, {});
     std::deque<Job> slice = TakeSlice();
     if (live.empty() && slice.empty()) {

@@ -64,7 +64,9 @@ class Committer {
   };
 
   void Run();
-  std::deque<Job> TakeSlice();  // Needs mutex_.
+  // These two need mutex_.
+  bool HasFullCommit() const;
+  std::deque<Job> TakeSlice();
   void Commit(std::deque<Job> jobs, Queue& from);
 
   Store& store_;

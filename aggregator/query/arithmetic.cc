@@ -47,11 +47,11 @@ Interval Elapsed(const Sample& from, const Sample& to) {
   return interval;
 }
 
-Interval CounterMemory::Advance(Interval elapsed, uint64_t value,
-                                const CounterInfo& counter) {
+void CounterMemory::Complete(Interval& elapsed, uint64_t value,
+                             const CounterInfo& counter) {
   if (elapsed.new_epoch) {
     *this = CounterMemory(value, elapsed.end);
-    return elapsed;
+    return;
   }
   elapsed.outcome = Judge(elapsed, value, counter);
   if (elapsed.outcome == Interval::kSaturated) elapsed.spans_gap = false;
@@ -68,11 +68,10 @@ Interval CounterMemory::Advance(Interval elapsed, uint64_t value,
     last_nonzero_ = value;
     last_nonzero_time_ = elapsed.end;
   }
-  return elapsed;
 }
 
-Interval::Outcome CounterMemory::Judge(Interval& interval, uint64_t value,
-                                       const CounterInfo& counter) const {
+inline Interval::Outcome CounterMemory::Judge(
+    Interval& interval, uint64_t value, const CounterInfo& counter) const {
   if (counter.IsSaturated(value)) return Interval::kSaturated;
   interval.increase = value - value_;
   if (value >= value_) {
@@ -102,7 +101,7 @@ bool CounterMemory::IsPlausibleWrap(const Interval& wrap, int bits) const {
              (pace < 0 ? kWideSliverBits : kSliverBits);
 }
 
-void CounterMemory::NotePace(const Interval& interval) {
+inline void CounterMemory::NotePace(const Interval& interval) {
   const int64_t period = interval.end / kPaceMemoryMs;
   if (period != pace_period_) {
     earlier_pace_ = period == pace_period_ + 1 ? pace_ : -1;

@@ -50,9 +50,13 @@ class CounterMemory {
 
   // Takes the next, and completes what Elapsed() gave for it.
   Interval Advance(Interval elapsed, uint64_t value,
-                   const CounterInfo& counter);
+                   const CounterInfo& counter) {
+    Complete(elapsed, value, counter);
+    return elapsed;
+  }
 
  private:
+  void Complete(Interval& elapsed, uint64_t value, const CounterInfo& counter);
   Interval::Outcome Judge(Interval& interval, uint64_t value,
                           const CounterInfo& counter) const;
   bool IsPlausibleWrap(const Interval& wrap, int bits) const;

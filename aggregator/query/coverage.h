@@ -22,6 +22,8 @@ struct Needs {
   // Whether `counter` may hold for some name in this scope.
   std::function<bool(absl::string_view scope)> scope;
   bool processes = false;
+  // If set, a scan reads only these, and leaves the rest to a CloserLook.
+  decltype(counter) first_look;
 
   // Also wants what `other` does.
   void Include(const Needs& other);

@@ -72,14 +72,14 @@ FleetScan::FleetScan(const QueryContext& context, const v1::Filter& filter,
 absl::Status FleetScan::Run(
     const Needs& needs,
     const std::function<absl::Status(const HostView&)>& visit) {
-  const Selection selection{.time = ScanRange(window_),
-                            .wants_host =
-                                [&](const HostLife& life) {
-                                  return HostView::MayBeAsked(life, window_,
-                                                              filter_);
-                                },
-                            .wants_counter = needs.counter,
-                            .wants_processes = needs.processes};
+  const Selection selection{
+      .time = ScanRange(window_),
+      .wants_host =
+          [&](const HostLife& life) {
+            return HostView::MayBeAsked(life, window_, filter_);
+          },
+      .wants_counter = needs.first_look ? needs.first_look : needs.counter,
+      .wants_processes = needs.processes && !needs.first_look};
   UnseenNames unseen(filter_);
   RETURN_IF_ERROR(
       ScanHistory(context_, selection, [&](const HostHistory& host) {

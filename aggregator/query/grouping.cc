@@ -83,7 +83,7 @@ void Grouping::AppendKey(const Member& member, SortKey& key) const {
         key.Text(member.view.host().name()).Text(member.host.id());
         break;
       case kDevice:
-        key.Text(member.view.DeviceName(member.device.id()));
+        key.Text(member.view.DeviceName(member.device));
         break;
       case kPort:
         key.Text(member.port == 0 ? "" : absl::AlphaNum(member.port).Piece());

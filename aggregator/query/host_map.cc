@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <tuple>
@@ -17,8 +18,13 @@ namespace {
 
 constexpr int kMaxLabelNames = 200;
 
+struct HostValue {
+  std::optional<double> value;
+  bool partial = false;
+};
+
 // By host id.
-using Values = absl::flat_hash_map<std::string, StepValue>;
+using Values = absl::flat_hash_map<std::string, HostValue>;
 
 // States do not add up, so each port is a group, and the lowest stands for its
 // host.
@@ -37,15 +43,15 @@ v1::RankRequest AsRank(const v1::MapHostsRequest& request) {
 
 void Keep(const Evaluator& evaluator, const std::string& key,
           const Evaluator::Group& group, Values& values) {
-  const std::optional<StepValue> total = evaluator.Total(group, 0);
-  if (!total) return;
   google::protobuf::Map<std::string, std::string> description;
   evaluator.Describe(key, description);
   auto id = description.find("host_id");
   if (id == description.end()) id = description.find("host");
-  StepValue& kept = values.try_emplace(id->second, *total).first->second;
-  kept.value = std::min(kept.value, total->value);
-  kept.partial |= total->partial;
+  HostValue& kept = values[id->second];
+  const std::optional<StepValue> total = evaluator.Total(group, 0);
+  kept.partial |= !total || total->partial;
+  if (total)
+    kept.value = std::min(kept.value.value_or(total->value), total->value);
 }
 
 bool IsBlind(const HostView& view, const Needs& needs) {
@@ -61,8 +67,9 @@ v1::MappedHost Mapped(const HostView& view, const Values& values,
   host.set_id(view.host().id());
   host.set_state(view.state());
   host.set_blind(IsBlind(view, needs));
-  if (const auto found = values.find(host.id()); found != values.end()) {
-    host.set_value(found->second.value);
+  if (const auto found = values.find(host.id());
+      found != values.end() && found->second.value) {
+    host.set_value(*found->second.value);
     host.set_partial(found->second.partial);
   }
   return host;
@@ -87,15 +94,18 @@ absl::StatusOr<v1::MapHostsResponse> MapHosts(
   response.set_function(evaluator.FunctionName());
   response.set_unit(evaluator.Unit());
 
-  // This pass finds the hosts that have no value too. It reads no counter.
+  // This pass finds the hosts that have no value too. It reads no counter,
+  // unless events are all that put a tenant on a host.
   ASSIGN_OR_RETURN(const Measure measure,
                    Measure::Parse(request.signal(), request.counter()));
   const Needs needs = measure.Required();
   std::map<std::string, std::vector<v1::MappedHost>> groups;
   absl::flat_hash_map<std::string, int> namesakes;
   std::set<std::string> label_names;
+  Needs read;
+  if (context.tenant && measure.traced()) read.counter = needs.counter;
   FleetScan scan(context, request.filter(), window);
-  RETURN_IF_ERROR(scan.Run({}, [&](const HostView& view) {
+  RETURN_IF_ERROR(scan.Run(read, [&](const HostView& view) {
     const auto& labels = view.host().labels();
     const auto label = labels.find(request.label());
     groups[label == labels.end() ? "" : label->second].push_back(

@@ -42,8 +42,9 @@ HostView::HostView(const HostHistory& history, Window window,
     : history_(history),
       window_(window),
       filter_(filter),
-      series_(Series::Of(history)),
       last_(history.life.whole) {
+  stretches_.reserve(history.presence.size());
+  in_window_.reserve(history.presence.size());
   for (const Presence& stretch : history.presence) {
     stretches_.push_back(&stretch);
   }
@@ -192,6 +193,21 @@ bool HostView::HasClone() const {
 const std::string& HostView::DeviceName(const std::string& device_id) const {
   const DeviceNames* names = NamesOf(device_id);
   return names == nullptr ? device_id : *names->last;
+}
+
+const std::string& HostView::DeviceName(const v1::Device& device) const {
+  const bool is_latest = std::ranges::any_of(
+      inventory().devices,
+      [&](const auto& listed) { return listed.get() == &device; });
+  return is_latest ? device.name() : DeviceName(device.id());
+}
+
+bool HostView::HasScope(absl::string_view scope) const {
+  const v1::Layout* asked = nullptr;
+  return std::ranges::any_of(history_.chunks, [&](const Chunk& chunk) {
+    const v1::Layout* layout = chunk.track->layout.get();
+    return std::exchange(asked, layout) != layout && layout->scope() == scope;
+  });
 }
 
 bool HostView::Wants(const v1::Device& device, uint32_t port) const {

@@ -48,7 +48,12 @@ class HostView {
   const v1::Filter& filter() const { return filter_; }
   Window window() const { return window_; }
   TimeRange range() const { return ScanRange(window_); }
-  const std::vector<Series>& series() const { return series_; }
+  const std::vector<Series>& series() const {
+    if (!series_) series_ = Series::Of(history_);
+    return *series_;
+  }
+  // Whether series() has any in this scope. It spares sorting them.
+  bool HasScope(absl::string_view scope) const;
 
   // As of its last batch up to the window's end.
   const Inventory& inventory() const { return *last_.inventory; }
@@ -80,6 +85,7 @@ class HostView {
 
   // A device goes by its last name, so that a rename does not split it.
   const std::string& DeviceName(const std::string& device_id) const;
+  const std::string& DeviceName(const v1::Device& device) const;
 
   // The filter's devices, drivers and ports. Port 0 stands for any of the
   // device's.
@@ -106,7 +112,7 @@ class HostView {
   const HostHistory& history_;
   Window window_;
   const v1::Filter& filter_;
-  std::vector<Series> series_;
+  mutable std::optional<std::vector<Series>> series_;
   std::vector<const Presence*> stretches_;  // By their start.
   std::vector<const Presence*> in_window_;
   Presence last_;

@@ -9,7 +9,6 @@
 
 #include "absl/container/fixed_array.h"
 #include "aggregator/query/budget.h"
-#include "common/catalog/trace_scopes.h"
 #include "common/status_macros.h"
 
 namespace rdmascope {
@@ -21,7 +20,7 @@ constexpr size_t kMaxLookUps = 4;
 // Below 0 if `a` is of an earlier series than `b`, and 0 if of the same.
 int CompareSeries(const Chunk& a, const Chunk& b) {
   if (a.track->device != b.track->device) {
-    const int order = a.track->device->id().compare(b.track->device->id());
+    const int order = a.track->device_id().compare(b.track->device_id());
     if (order != 0) return order;
   }
   const auto rest = [](const Chunk& chunk) {
@@ -112,10 +111,11 @@ absl::Status AddFew(const Chunk& chunk, TimeRange range,
                     std::span<const UnixMs> cuts,
                     std::vector<Sample>& samples) {
   const TimeRange time = chunk.time();
+  const auto from =
+      std::ranges::lower_bound(cuts, std::max(time.first, range.first));
   const std::span<const UnixMs> inside(
-      std::ranges::lower_bound(cuts, std::max(time.first, range.first)),
-      std::ranges::lower_bound(
-          cuts, std::max(range.first, std::min(time.last, range.last))));
+      from,
+      std::lower_bound(from, cuts.end(), std::min(time.last, range.last)));
   if (inside.size() > kMaxLookUps) {
     const size_t start = samples.size();
     RETURN_IF_ERROR(AddAll(chunk, range, samples));
@@ -177,9 +177,12 @@ std::vector<Series> Series::Of(const HostHistory& history) {
   const auto address = [](const Chunk* chunk) {
     return std::pair(chunk->track.get(), chunk->position);
   };
-  std::ranges::sort(chunks, {}, [&](const Chunk* chunk) {
+  const auto place = [&](const Chunk* chunk) {
     return std::pair(address(chunk), chunk);
-  });
+  };
+  if (!std::ranges::is_sorted(chunks, {}, place)) {
+    std::ranges::sort(chunks, {}, place);
+  }
   using Part = std::span<const Chunk* const>;
   absl::InlinedVector<Part, 32> parts;
   for (const Chunk* const& chunk : chunks) {
@@ -230,14 +233,6 @@ void Series::Sort() {
   });
 }
 
-uint32_t Series::port() const {
-  const bool lone_port = set().port() == 0 && device().ports_size() == 1 &&
-                         !IsResourceScope(scope()) &&
-                         scope() != scope::kCgroup &&
-                         FindTraceScope(scope()) == nullptr;
-  return lone_port ? device().ports(0).number() : set().port();
-}
-
 absl::StatusOr<std::vector<Sample>> Series::Read(TimeRange range) const {
   return Read(range, [](const Chunk&) { return false; });
 }
@@ -265,6 +260,12 @@ absl::StatusOr<std::vector<Sample>> Series::Read(
     const auto repeats = std::ranges::unique(
         samples.begin() + start, samples.end(), {}, &Sample::monotonic_us);
     samples.erase(repeats.begin(), repeats.end());
+  }
+  // Callers index steps by time, and a summary may be at odds with its body.
+  if (std::ranges::any_of(samples, [&](const Sample& sample) {
+        return sample.time < 0 || sample.time > range.last;
+      })) {
+    return absl::DataLossError("a column of times is damaged");
   }
   return samples;
 }

@@ -51,9 +51,7 @@ class Series {
   // As requests and answers spell it.
   std::string counter() const { return scope() + "/" + name(); }
 
-  // As set().port(), but a lone port also gets its device's counters. Objects
-  // and traces stay the device's.
-  uint32_t port() const;
+  uint32_t port() const { return track().port(); }
 
   // Whether its sets say when they began: see watch.h.
   bool has_start() const { return set().start_us() != 0; }

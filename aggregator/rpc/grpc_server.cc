@@ -68,6 +68,8 @@ class Server final : public GrpcServer {
         GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 5'000);
     // Windows stay small, so what a stream has yet to read waits at its agent.
     builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
+    // Or each connection keeps a buffer the size of its largest request.
+    builder.AddChannelArgument(GRPC_ARG_TCP_MAX_READ_CHUNK_SIZE, 4096);
     builder.SetResourceQuota(
         grpc::ResourceQuota().Resize(limits_.buffer_bytes));
     builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS,

@@ -3,6 +3,7 @@
 #ifndef RDMASCOPE_AGGREGATOR_STORE_CODING_H_
 #define RDMASCOPE_AGGREGATOR_STORE_CODING_H_
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 
@@ -18,14 +19,34 @@ inline void PutVarint(uint64_t value, std::string& out) {
 
 // Consumes a varint from `in`. False if it is cut short or too long.
 [[nodiscard]] inline bool GetVarint(absl::string_view& in, uint64_t& value) {
-  value = 0;
-  for (int shift = 0; shift < 64 && !in.empty(); shift += 7) {
-    const auto byte = static_cast<uint8_t>(in.front());
-    in.remove_prefix(1);
-    value |= uint64_t{byte & 0x7fu} << shift;
-    if (byte < 0x80) return true;
+  const size_t most = std::min<size_t>(in.size(), 10);
+  uint64_t sum = 0;  // Not `value`, which the bytes might alias.
+#pragma GCC unroll 10
+  for (size_t i = 0; i < most; ++i) {
+    const auto byte = static_cast<uint8_t>(in.data()[i]);
+    sum |= uint64_t{byte & 0x7fu} << (7 * i);
+    if (byte < 0x80) {
+      in = {in.data() + i + 1, in.size() - i - 1};
+      value = sum;
+      return true;
+    }
   }
   return false;
+}
+
+// Bytes after their count.
+inline void PutSized(absl::string_view bytes, std::string& out) {
+  PutVarint(bytes.size(), out);
+  out.append(bytes.data(), bytes.size());
+}
+
+[[nodiscard]] inline bool GetSized(absl::string_view& in,
+                                   absl::string_view& bytes) {
+  uint64_t size = 0;
+  if (!GetVarint(in, size) || size > in.size()) return false;
+  bytes = {in.data(), size};
+  in.remove_prefix(size);
+  return true;
 }
 
 // The low `bytes` of `value`, so that keys sort by it.

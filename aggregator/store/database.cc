@@ -108,6 +108,8 @@ std::vector<rocksdb::ColumnFamilyDescriptor> Families() {
   rocksdb::BlockBasedTableOptions table;
   // Large blocks let zstd see that neighbouring hosts' manifests are alike.
   table.block_size = 64 << 10;
+  // Or memory would grow with history.
+  table.cache_index_and_filter_blocks = true;
   table.block_cache = rocksdb::NewLRUCache(32 * kMiB, /*num_shard_bits=*/2);
 
   rocksdb::ColumnFamilyOptions data;
@@ -118,6 +120,7 @@ std::vector<rocksdb::ColumnFamilyDescriptor> Families() {
 
   // Entries are deleted within the hour, so compacting them is wasted work.
   rocksdb::ColumnFamilyOptions journal = data;
+  journal.write_buffer_size = 16 * kMiB;
   journal.compression = rocksdb::kNoCompression;
   journal.disable_auto_compactions = true;
   return {{rocksdb::kDefaultColumnFamilyName, data}, {"journal", journal}};
@@ -207,6 +210,7 @@ absl::StatusOr<std::unique_ptr<Database>> Database::Connect(
         rocksdb::WALRecoveryMode::kTolerateCorruptedTailRecords;
   }
   options.max_total_wal_size = 128 * kMiB;
+  options.max_open_files = 2000;
   options.allow_fallocate = false;
   options.info_log = std::make_shared<ErrorLog>();
   options.stats_dump_period_sec = 0;

@@ -3,6 +3,9 @@
 #include <cstring>
 #include <utility>
 
+#include "common/catalog/trace_scopes.h"
+#include "common/protocol.h"
+
 namespace rdmascope {
 
 Meanings::Meanings(absl::string_view driver,
@@ -17,12 +20,21 @@ Meanings::Meanings(absl::string_view driver,
 Track::Track(std::shared_ptr<const v1::Host> of_host,
              std::shared_ptr<const v1::Device> of_device,
              std::shared_ptr<const Meanings> of_layout, v1::CounterSet of_set)
-    : host(std::move(of_host)),
+    : meanings(std::move(of_layout)),
+      host(std::move(of_host)),
       device(std::move(of_device)),
-      layout(of_layout->layout),
-      meanings(std::move(of_layout)),
+      layout(meanings->layout),
       set(std::move(of_set)),
-      interval_ms_(std::max<int64_t>(set.interval_ms(), IntervalMs(*host))) {}
+      interval_ms_(std::max<int64_t>(set.interval_ms(), IntervalMs(*host))),
+      port_(set.port()),
+      device_id_(device->id().begin(), device->id().end()) {
+  const std::string& of = layout->scope();
+  const bool stays = of == scope::kResources || of == scope::kDeviceResources ||
+                     of == scope::kCgroup || FindTraceScope(of) != nullptr;
+  if (port_ == 0 && device->ports_size() == 1 && !stays) {
+    port_ = device->ports(0).number();
+  }
+}
 
 absl::string_view HostHistory::Keep(absl::string_view bytes) {
   if (bytes.empty()) return {};

@@ -9,6 +9,8 @@
 #include <string>
 #include <vector>
 
+#include "absl/base/optimization.h"
+#include "absl/container/inlined_vector.h"
 #include "absl/time/time.h"
 #include "aggregator/store/column.h"
 #include "common/catalog/catalog.h"
@@ -69,10 +71,27 @@ struct Track {
   int64_t interval_ms() const { return interval_ms_; }
   int64_t max_gap_ms() const { return MaxGapMs(interval_ms_); }
 
+  // The device's. A scan would wait longer for memory than for anything else,
+  // so what it needs of every track is kept in the track.
+  absl::string_view device_id() const {
+    return {device_id_.data(), device_id_.size()};
+  }
+  // As set.port(), but a lone port also gets its device's counters. Objects and
+  // traces stay the device's.
+  uint32_t port() const { return port_; }
+
+  // Starts to load it from memory, so that the waits for many tracks overlap.
+  void Prefetch() const {
+    const char* const bytes = reinterpret_cast<const char*>(this);
+    for (size_t i = 0; i < sizeof(Track); i += ABSL_CACHELINE_SIZE) {
+      __builtin_prefetch(bytes + i);
+    }
+  }
+
+  std::shared_ptr<const Meanings> meanings;
   std::shared_ptr<const v1::Host> host;
   std::shared_ptr<const v1::Device> device;
   std::shared_ptr<const v1::Layout> layout;
-  std::shared_ptr<const Meanings> meanings;
   // In what a tenant sees: which of its spells on the device this is of.
   int spell = 0;
   // Its `device` and `layout` indexes mean nothing here.
@@ -80,6 +99,8 @@ struct Track {
 
  private:
   int64_t interval_ms_;
+  uint32_t port_;
+  absl::InlinedVector<char, 24> device_id_;
 };
 
 // Whether the device's counters and objects carried on from one to the other.

@@ -26,6 +26,10 @@ struct StoreLimits {
   size_t hour_series = 1'000'000;
   size_t hour_name_bytes = size_t{16} << 20;
 
+  // Journal of one partition. Beyond this it is sealed before its hour ends,
+  // which bounds memory and the time to recover, whatever the fleet's size.
+  uint64_t open_bytes = uint64_t{1} << 30;
+
   // Journal of past hours. Beyond this it is sealed at once, and beyond twice
   // this, backlogs wait.
   uint64_t late_bytes = uint64_t{128} << 20;

@@ -68,15 +68,19 @@ bool Store::HasRoomForBacklog(absl::Time now) const {
 std::vector<PartitionId> Store::CloseDuePartitions(absl::Time now) {
   const std::lock_guard lock(write_mutex_);
   std::vector<std::pair<uint64_t, PartitionId>> late;
-  for (const auto& [id, partition] : partitions_) {
-    if (partition.journal != nullptr && IsLate(id, now)) {
+  std::vector<PartitionId> due;
+  for (auto& [id, partition] : partitions_) {
+    if (partition.journal == nullptr) continue;
+    if (IsLate(id, now)) {
       late.emplace_back(partition.bytes, id);
+    } else if (partition.bytes > options_.limits.open_bytes) {
+      partition.journal.reset();
+      due.push_back(id);
     }
   }
   // The largest go first, as that makes the fewest partitions.
   std::sort(late.rbegin(), late.rend());
   uint64_t late_bytes = LateBytes(now);
-  std::vector<PartitionId> due;
   for (const auto& [bytes, id] : late) {
     Partition& partition = partitions_.at(id);
     if (now - partition.last_write >= kIdle ||

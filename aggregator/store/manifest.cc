@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <utility>
 
+#include "absl/container/flat_hash_set.h"
 #include "aggregator/store/interner.h"
 
 namespace rdmascope {
@@ -11,13 +12,31 @@ namespace {
 // Over a block, so that the latest one's stay until the next is sealed.
 constexpr int64_t kSweepEveryMs = 70 * 60'000;
 
-// Of a cache. One takes under 1 KB, or nothing while its host still has it.
-constexpr size_t kMaxWeight = 1'000'000;
+// Of a cache: some 20,000 hosts of 8 ports.
+constexpr size_t kMaxWeight = size_t{1} << 30;
 
+// The bytes that a manifest would keep in memory if it shared nothing with any
+// other. Most share all with a live host.
 size_t WeightOf(const Manifest& manifest) {
-  size_t weight = manifest.tracks.size();
+  absl::flat_hash_set<const void*> counted;
+  size_t weight = 0;
+  const auto add = [&](const google::protobuf::Message& part) {
+    if (counted.insert(&part).second) weight += part.SpaceUsedLong();
+  };
+  for (const auto& track : manifest.tracks) {
+    weight += sizeof(Track) + track->set.ByteSizeLong();
+    add(*track->host);
+    add(*track->device);
+    add(*track->layout);
+    if (counted.insert(track->meanings.get()).second) {
+      weight += track->meanings->by_position.size() * sizeof(CounterInfo);
+    }
+  }
   for (const auto& inventory : manifest.inventories) {
-    weight += 1 + inventory->devices.size();
+    weight += sizeof(Inventory) + inventory->devices.size() * 2 * sizeof(void*);
+    add(*inventory->host);
+    for (const auto& device : inventory->devices) add(*device);
+    for (const auto& source : inventory->sources) add(source);
   }
   return weight;
 }
@@ -129,13 +148,14 @@ std::shared_ptr<const Manifest> ManifestCache::Find(const std::string& host_id,
 std::shared_ptr<const Manifest> ManifestCache::Add(const std::string& host_id,
                                                    uint64_t fingerprint,
                                                    Manifest manifest) {
+  if (auto known = Find(host_id, fingerprint)) return known;
   auto shared = std::make_shared<const Manifest>(std::move(manifest));
+  const size_t weight = WeightOf(*shared);
   const std::lock_guard lock(mutex_);
-  if (weight_ + WeightOf(*shared) <= kMaxWeight) {
-    const auto [entry, is_new] =
-        entries_.try_emplace(fingerprint, Entry{host_id, shared});
-    if (is_new) weight_ += WeightOf(*shared);
-    entry->second.used = true;
+  if (weight_ + weight <= kMaxWeight &&
+      entries_.try_emplace(fingerprint, Entry{host_id, shared, weight})
+          .second) {
+    weight_ += weight;
   }
   return shared;
 }
@@ -147,7 +167,7 @@ void ManifestCache::Sweep(UnixMs now) {
   for (auto next = entries_.begin(); next != entries_.end();) {
     const auto entry = next++;
     if (std::exchange(entry->second.used, false)) continue;
-    weight_ -= WeightOf(*entry->second.manifest);
+    weight_ -= entry->second.weight;
     entries_.erase(entry);
   }
 }

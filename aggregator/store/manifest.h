@@ -69,6 +69,7 @@ class ManifestCache {
     // Or one host could pass its manifest off as another's.
     std::string host_id;
     std::shared_ptr<const Manifest> manifest;
+    size_t weight;
     bool used = true;
   };
 

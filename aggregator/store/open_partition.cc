@@ -148,6 +148,14 @@ void HostBuffer::Read(Selector& selector, HostHistory& history) const {
       history.presence.push_back(stretch);
     }
   }
+  if (selection.wants_processes) history.processes.push_back(processes());
+  if (!selection.wants_counter) return;
+  for (const RunBuffer& run : runs_) run.track()->Prefetch();
+  for (const RunBuffer& run : runs_) {
+    for (const auto wanted : selector.Of(*run.track())) {
+      run.Prefetch(wanted.position);
+    }
+  }
   for (const RunBuffer& run : runs_) {
     const auto wanted = selector.Of(*run.track());
     if (wanted.empty() || !TimeOf(run.unix_ms()).Overlaps(selection.time)) {
@@ -158,7 +166,6 @@ void HostBuffer::Read(Selector& selector, HostHistory& history) const {
                                 run.monotonic_us(), run.values(position)});
     }
   }
-  if (selection.wants_processes) history.processes.push_back(processes());
 }
 
 void OpenPartition::Add(const HostSchema& schema, const v1::Batch& batch) {

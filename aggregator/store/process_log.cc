@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "common/protocol.h"
@@ -21,6 +22,13 @@ uint64_t Objects(const v1::ResourceCounts& counts) {
   return counts.ah() + counts.qp() + counts.cq() + counts.mr() + counts.pd();
 }
 
+bool SameCounts(const v1::ResourceCounts& a, const v1::ResourceCounts& b) {
+  return a.ah_method() == b.ah_method() &&
+         std::ranges::all_of(ResourceTypes(), [&](const ResourceType& type) {
+           return type.In(a) == type.In(b);
+         });
+}
+
 // Drops an inner observation that says nothing new, or else, if there are too
 // many, the one whose neighbours are closest together.
 void Thin(ProcessRow& row) {
@@ -28,8 +36,8 @@ void Thin(ProcessRow& row) {
   int victim = 0;
   int64_t least_loss = std::numeric_limits<int64_t>::max();
   for (int i = 1; i + 1 < seen.size(); ++i) {
-    const bool redundant =
-        SameCounts(seen[i - 1], seen[i]) && SameCounts(seen[i], seen[i + 1]);
+    const bool redundant = SameCounts(seen[i - 1].counts(), seen[i].counts()) &&
+                           SameCounts(seen[i].counts(), seen[i + 1].counts());
     const int64_t loss =
         redundant ? 0 : seen[i + 1].unix_ms() - seen[i - 1].unix_ms();
     if (loss < least_loss) {
@@ -48,6 +56,11 @@ void Observe(const v1::ProcessUsage& usage, UnixMs time, ProcessRow& row) {
     *row.mutable_process() = usage.process();
     row.clear_ah_detail();
     if (usage.has_ah_detail()) *row.mutable_ah_detail() = usage.ah_detail();
+    // The usual case, in which Thin() would drop the latest.
+    if (seen.size() > 1 && SameCounts(Latest(row).counts(), usage.counts()) &&
+        SameCounts(seen[seen.size() - 2].counts(), usage.counts())) {
+      return seen.rbegin()->set_unix_ms(time);
+    }
   }
   Observation& added = *seen.Add();
   added.set_unix_ms(time);
@@ -61,10 +74,7 @@ void Observe(const v1::ProcessUsage& usage, UnixMs time, ProcessRow& row) {
 }  // namespace
 
 bool SameCounts(const Observation& a, const Observation& b) {
-  return a.counts().ah_method() == b.counts().ah_method() &&
-         std::ranges::all_of(ResourceTypes(), [&](const ResourceType& type) {
-           return type.In(a.counts()) == type.In(b.counts());
-         });
+  return SameCounts(a.counts(), b.counts());
 }
 
 std::string ProcessKey(const v1::Process& process,
@@ -81,18 +91,24 @@ void ProcessLog::Add(const Inventory& inventory, const v1::Batch& batch) {
     table_.set_truncated(true);  // The agent has kept to the same cap.
   }
   // Known processes go first, so that none is taken for dead and evicted.
-  for (const bool known : {true, false}) {
-    for (const v1::ProcessUsage& usage : batch.processes()) {
-      const std::string& device_id = inventory.devices[usage.device()]->id();
-      const std::string key = ProcessKey(usage.process(), device_id);
-      const auto found = row_by_key_.find(key);
-      if (known != (found != row_by_key_.end())) continue;
-      ProcessRow* row = known ? table_.mutable_rows(found->second)
-                              : NewRow(key, batch.unix_ms());
-      if (row == nullptr) continue;
-      row->set_device_id(device_id);
-      Observe(usage, batch.unix_ms(), *row);
+  std::vector<const v1::ProcessUsage*> unknown;
+  for (const v1::ProcessUsage& usage : batch.processes()) {
+    const auto found = row_by_key_.find(
+        ProcessKey(usage.process(), inventory.devices[usage.device()]->id()));
+    if (found == row_by_key_.end()) {
+      unknown.push_back(&usage);
+    } else {
+      Observe(usage, batch.unix_ms(), *table_.mutable_rows(found->second));
     }
+  }
+  for (const v1::ProcessUsage* usage : unknown) {
+    const std::string& device_id = inventory.devices[usage->device()]->id();
+    const std::string key = ProcessKey(usage->process(), device_id);
+    ProcessRow* row =
+        row_by_key_.contains(key) ? nullptr : NewRow(key, batch.unix_ms());
+    if (row == nullptr) continue;
+    row->set_device_id(device_id);
+    Observe(*usage, batch.unix_ms(), *row);
   }
 }
 

@@ -37,6 +37,12 @@ class RunBuffer {
     return columns_[position].View(count_, last_values_[position]);
   }
 
+  // As Track::Prefetch(), for values().
+  void Prefetch(int position) const {
+    __builtin_prefetch(&columns_[position]);
+    __builtin_prefetch(&last_values_[position]);
+  }
+
  private:
   std::shared_ptr<const Track> track_;
   uint32_t count_ = 1;

@@ -10,8 +10,12 @@
 namespace rdmascope {
 namespace {
 
-// Each holds a block, and a host may have any number of names.
-constexpr size_t kMaxCursors = 1024;
+// A cursor holds a block, and a host may have any number of names. Later
+// counters share one cursor, and their values are copied.
+constexpr uint32_t kMaxCursors = 256;
+
+// Its wall clock strictly rises, in milliseconds, within a block.
+constexpr uint64_t kMaxRunLength = kBlockMs;
 
 absl::Status Damaged(absl::string_view what) {
   return absl::DataLossError(absl::StrCat(what, " is damaged or missing"));
@@ -46,13 +50,9 @@ SealedReader::SealedReader(Shared& shared, PartitionId partition)
 
 absl::StatusOr<std::optional<absl::string_view>> SealedReader::Get(
     Table& table, absl::string_view key_end) {
-  if (table.cursor == nullptr) {
-    if (++cursors_ > kMaxCursors) {
-      for (Table& counter : counters_) counter.cursor.reset();
-      cursors_ = 0;
-    }
+  if (table.cursor.use_count() != 1) {
     table.cursor =
-        std::make_unique<Database::Cursor>(shared_.database, shared_.snapshot);
+        std::make_shared<Database::Cursor>(shared_.database, shared_.snapshot);
   }
   table.key.resize(table.prefix_size);
   table.key.append(key_end.data(), key_end.size());
@@ -62,10 +62,17 @@ absl::StatusOr<std::optional<absl::string_view>> SealedReader::Get(
 absl::Status SealedReader::Read(const std::string& host_id,
                                 HostHistory& history) {
   ++reads_;
-  ASSIGN_OR_RETURN(const auto bytes, Get(indexes_, host_id));
+  shared_.selector.ResetIfLarge();
+  if (const uint64_t resets = shared_.selector.resets();
+      std::exchange(selector_resets_, resets) != resets) {
+    counters_.clear();
+  }
+  ASSIGN_OR_RETURN(auto bytes, Get(indexes_, host_id));
   if (!bytes) return absl::OkStatus();
   store::v1::HostIndex& index = shared_.index;
-  if (!Parse(*bytes, index)) return Damaged("a host's index");
+  if (absl::string_view head; !GetSized(*bytes, head) || !Parse(head, index)) {
+    return Damaged("a host's index");
+  }
   RETURN_IF_ERROR(LoadManifest(host_id));
 
   const Selection& selection = shared_.selector.selection();
@@ -81,7 +88,9 @@ absl::Status SealedReader::Read(const std::string& host_id,
   if (index.has_processes() && selection.wants_processes) {
     RETURN_IF_ERROR(ReadProcesses(history));
   }
-  return ReadChunks(history);
+  if (!selection.wants_counter) return absl::OkStatus();
+  history.buffers.push_back(indexes_.cursor);
+  return ReadChunks(*bytes, history);
 }
 
 absl::Status SealedReader::LoadManifest(const std::string& host_id) {
@@ -93,7 +102,12 @@ absl::Status SealedReader::LoadManifest(const std::string& host_id) {
   shared_.fingerprint = fingerprint;
   shared_.host_id = host_id;
   shared_.manifest = shared_.manifests.Find(host_id, fingerprint);
-  if (shared_.manifest != nullptr) return absl::OkStatus();
+  if (shared_.manifest != nullptr) {
+    if (shared_.selector.selection().wants_counter) {
+      for (const auto& track : shared_.manifest->tracks) track->Prefetch();
+    }
+    return absl::OkStatus();
+  }
 
   ASSIGN_OR_RETURN(const auto bytes,
                    Get(manifests_, keys::Ordinal(shared_.index.ordinal())));
@@ -118,34 +132,44 @@ absl::Status SealedReader::ReadProcesses(HostHistory& history) {
   return absl::OkStatus();
 }
 
-absl::Status SealedReader::ReadChunks(HostHistory& history) {
+absl::Status SealedReader::ReadChunks(absl::string_view runs,
+                                      HostHistory& history) {
+  // Or each step from run to run would wait for memory.
+  for (size_t i = 0; i < runs.size(); i += ABSL_CACHELINE_SIZE) {
+    __builtin_prefetch(runs.data() + i);
+  }
   const auto& tracks = shared_.manifest->tracks;
   absl::string_view wall_clock;
-  bool wall_clock_is_kept = false;
-  for (int number = 0; number < shared_.index.runs_size(); ++number) {
-    const store::v1::Run& run = shared_.index.runs(number);
-    if (run.track() >= tracks.size()) return Damaged("a track");
-    if (!run.unix_ms().empty()) {
-      wall_clock = run.unix_ms();
-      wall_clock_is_kept = false;
+  std::optional<Column> unix_ms;
+  for (uint64_t run = 0; !runs.empty(); ++run) {
+    uint64_t listed = 0;
+    uint64_t count = 0;
+    absl::string_view wall;
+    absl::string_view monotonic;
+    if (!GetVarint(runs, listed) || listed >= tracks.size() ||
+        !GetVarint(runs, count) || count > kMaxRunLength ||
+        !GetSized(runs, wall) || !GetSized(runs, monotonic)) {
+      return Damaged("a run");
     }
-    const std::shared_ptr<const Track>& track = tracks[run.track()];
+    if (!wall.empty()) {
+      wall_clock = wall;
+      unix_ms.reset();
+    }
+    const std::shared_ptr<const Track>& track = tracks[listed];
     const auto wanted = shared_.selector.Of(*track);
     if (wanted.empty()) continue;
-    if (!std::exchange(wall_clock_is_kept, true)) {
-      wall_clock = history.Keep(wall_clock);
+    if (!unix_ms || unix_ms->count() != count) {
+      ASSIGN_OR_RETURN(unix_ms, Column::Parse(wall_clock, count));
     }
-    ASSIGN_OR_RETURN(const Column unix_ms,
-                     Column::Parse(wall_clock, run.count()));
-    if (!TimeOf(unix_ms).Overlaps(shared_.selector.selection().time)) continue;
-    ASSIGN_OR_RETURN(
-        const Column monotonic_us,
-        Column::Parse(history.Keep(run.monotonic_us()), run.count()));
+    if (!TimeOf(*unix_ms).Overlaps(shared_.selector.selection().time)) continue;
+    ASSIGN_OR_RETURN(const Column monotonic_us,
+                     Column::Parse(monotonic, count));
     for (const auto [position, counter] : wanted) {
-      ASSIGN_OR_RETURN(const Column values,
-                       TakeColumn(counter, number, history));
+      ASSIGN_OR_RETURN(const absl::string_view bytes,
+                       TakeColumn(counter, run, history));
+      ASSIGN_OR_RETURN(const Column values, Column::Parse(bytes, count));
       history.chunks.push_back(
-          {track, position, unix_ms, monotonic_us, values});
+          {track, position, *unix_ms, monotonic_us, values});
     }
   }
   return absl::OkStatus();
@@ -153,27 +177,30 @@ absl::Status SealedReader::ReadChunks(HostHistory& history) {
 
 // A counter's value is (run, length, column) for each run that has the counter,
 // in order.
-absl::StatusOr<Column> SealedReader::TakeColumn(uint32_t counter, int run,
-                                                HostHistory& history) {
+absl::StatusOr<absl::string_view> SealedReader::TakeColumn(
+    uint32_t counter, uint64_t run, HostHistory& history) {
   while (counters_.size() <= counter) {
     counters_.push_back(
         {keys::Chunks(partition_, shared_.selector.NameOf(counters_.size()))});
   }
   Table& table = counters_[counter];
   if (std::exchange(table.read, reads_) != reads_) {
-    ASSIGN_OR_RETURN(const auto value,
-                     Get(table, keys::Ordinal(shared_.index.ordinal())));
-    table.rest = history.Keep(value.value_or(""));
+    const bool borrows = counter >= kMaxCursors;
+    if (borrows) table.cursor.swap(spare_cursor_);
+    const auto value = Get(table, keys::Ordinal(shared_.index.ordinal()));
+    if (borrows) table.cursor.swap(spare_cursor_);
+    RETURN_IF_ERROR(value.status());
+    table.rest = value->value_or("");
+    if (borrows) {
+      table.rest = history.Keep(table.rest);
+    } else {
+      history.buffers.push_back(table.cursor);
+    }
   }
   uint64_t found = 0;
-  uint64_t length = 0;
-  while (GetVarint(table.rest, found) && GetVarint(table.rest, length) &&
-         length <= table.rest.size()) {
-    const absl::string_view column = table.rest.substr(0, length);
-    table.rest.remove_prefix(length);
-    if (std::cmp_equal(found, run)) {
-      return Column::Parse(column, shared_.index.runs(run).count());
-    }
+  absl::string_view column;
+  while (GetVarint(table.rest, found) && GetSized(table.rest, column)) {
+    if (found == run) return column;
   }
   return Damaged("a chunk");
 }

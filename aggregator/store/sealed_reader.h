@@ -40,7 +40,8 @@ class SealedReader {
   // `shared` must outlive this.
   SealedReader(Shared& shared, PartitionId partition);
 
-  // Adds what is selected of a host to `history`.
+  // Adds what is selected of a host to `history`, which must not outlive the
+  // database. It is quickest if the last such history has been emptied.
   absl::Status Read(const std::string& host_id, HostHistory& history);
 
  private:
@@ -48,20 +49,21 @@ class SealedReader {
   struct Table {
     std::string key;
     size_t prefix_size = key.size();
-    std::unique_ptr<Database::Cursor> cursor;
+    // Shared with a history whose chunks point into its value.
+    std::shared_ptr<Database::Cursor> cursor;
     // What is left of a counter's value, and for which call of Read().
     absl::string_view rest;
     uint64_t read = 0;
   };
 
-  // The value is valid until the table's next.
+  // The value is valid until the table's next, or while its cursor is shared.
   absl::StatusOr<std::optional<absl::string_view>> Get(
       Table& table, absl::string_view key_end);
   absl::Status LoadManifest(const std::string& host_id);
   absl::Status ReadProcesses(HostHistory& history);
-  absl::Status ReadChunks(HostHistory& history);
-  absl::StatusOr<Column> TakeColumn(uint32_t counter, int run,
-                                    HostHistory& history);
+  absl::Status ReadChunks(absl::string_view runs, HostHistory& history);
+  absl::StatusOr<absl::string_view> TakeColumn(uint32_t counter, uint64_t run,
+                                               HostHistory& history);
 
   Shared& shared_;
   const PartitionId partition_;
@@ -69,7 +71,8 @@ class SealedReader {
   Table manifests_;
   Table processes_;
   std::vector<Table> counters_;  // As the selector numbers them.
-  size_t cursors_ = 0;
+  std::shared_ptr<Database::Cursor> spare_cursor_;
+  uint64_t selector_resets_ = 0;
   uint64_t reads_ = 0;
 };
 

@@ -32,13 +32,14 @@ class Encoder {
   std::string bytes_;
 };
 
-// Adds the runs to `index`, and returns each counter's value by its name.
+// Appends the list of runs to `index`, and returns each counter's value by its
+// name.
 absl::StatusOr<std::map<std::string, std::string>> EncodeRuns(
-    const HostBuffer& host, ManifestWriter& manifest,
-    store::v1::HostIndex& index) {
+    const HostBuffer& host, ManifestWriter& manifest, std::string& index) {
   std::map<std::string, std::string> counters;
   Encoder encoder;
   std::string last_unix_ms;
+  uint64_t number = 0;
   for (const RunBuffer& run : host.runs()) {
     const v1::Layout& layout = *run.track()->layout;
     for (int position = 0; position < layout.names_size(); ++position) {
@@ -46,20 +47,17 @@ absl::StatusOr<std::map<std::string, std::string>> EncodeRuns(
                        encoder.Encode(run.values(position)));
       std::string& value =
           counters[absl::StrCat(layout.scope(), "/", layout.names(position))];
-      PutVarint(index.runs_size(), value);
-      PutVarint(column.size(), value);
-      absl::StrAppend(&value, column);
+      PutVarint(number, value);
+      PutSized(column, value);
     }
-    store::v1::Run& stored = *index.add_runs();
-    stored.set_track(manifest.Add(run.track()));
-    stored.set_count(run.unix_ms().count());
+    ++number;
+    PutVarint(manifest.Add(run.track()), index);
+    PutVarint(run.unix_ms().count(), index);
     ASSIGN_OR_RETURN(absl::string_view clock, encoder.Encode(run.unix_ms()));
-    if (clock != last_unix_ms) {
-      last_unix_ms = std::string(clock);
-      stored.set_unix_ms(last_unix_ms);
-    }
+    PutSized(clock == last_unix_ms ? "" : clock, index);
+    last_unix_ms.assign(clock.data(), clock.size());
     ASSIGN_OR_RETURN(clock, encoder.Encode(run.monotonic_us()));
-    stored.set_monotonic_us(std::string(clock));
+    PutSized(clock, index);
   }
   return counters;
 }
@@ -95,7 +93,8 @@ absl::Status SealedWriter::Add(const std::string& host_id,
     stored.set_last_unix_ms(stretch.time.last);
     stored.set_farewell(stretch.farewell);
   }
-  ASSIGN_OR_RETURN(const auto counters, EncodeRuns(host, manifest, index));
+  std::string runs;
+  ASSIGN_OR_RETURN(const auto counters, EncodeRuns(host, manifest, runs));
   for (const auto& [counter, value] : counters) {
     put(keys::Chunks(partition_, counter), value);
   }
@@ -107,7 +106,9 @@ absl::Status SealedWriter::Add(const std::string& host_id,
   put(keys::Manifests(partition_), bytes);
   index.set_manifest_fingerprint(FingerprintOf(bytes));
   manifests_.Add(host_id, index.manifest_fingerprint(), manifest.manifest());
-  changes_.Put(keys::Indexes(partition_) + host_id, index.SerializeAsString());
+  std::string head;
+  PutSized(index.SerializeAsString(), head);
+  changes_.Put(keys::Indexes(partition_) + host_id, head + runs);
 
   if (changes_.bytes() < kWriteBytes) return absl::OkStatus();
   return database_.Write(changes_, Database::Durability::kAfterFlush);

@@ -10,6 +10,7 @@ const std::vector<Selector::Wanted>& Selector::Choose(const Track& track) {
   Choice& choice = choices_[track.meanings.get()];
   choice.keeps_key_in_use = track.meanings;
   const v1::Layout& layout = *track.layout;
+  positions_ += layout.names_size();
   for (int i = 0; selection_.wants_counter && i < layout.names_size(); ++i) {
     if (!selection_.wants_counter(track.device->driver(), layout.scope(),
                                   layout.names(i))) {
@@ -21,6 +22,14 @@ const std::vector<Selector::Wanted>& Selector::Choose(const Track& track) {
     choice.wanted.push_back({i, counter->second});
   }
   return choice.wanted;
+}
+
+void Selector::Reset() {
+  choices_.clear();
+  counters_.clear();
+  names_.clear();
+  positions_ = 0;
+  ++resets_;
 }
 
 Selection Everything() {

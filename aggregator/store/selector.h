@@ -35,18 +35,30 @@ class Selector {
   // "scope/name".
   const std::string& NameOf(uint32_t counter) const { return names_[counter]; }
 
+  // Hosts may each have names of their own. After a reset, counters are
+  // numbered anew.
+  void ResetIfLarge() {
+    if (positions_ > kMaxPositions) Reset();
+  }
+  uint64_t resets() const { return resets_; }
+
  private:
+  static constexpr size_t kMaxPositions = 20'000;
+
   struct Choice {
     std::shared_ptr<const Meanings> keeps_key_in_use;
     std::vector<Wanted> wanted;
   };
 
   const std::vector<Wanted>& Choose(const Track& track);
+  void Reset();
 
   const Selection& selection_;
   absl::flat_hash_map<const Meanings*, Choice> choices_;
   absl::flat_hash_map<std::string, uint32_t> counters_;
   std::vector<std::string> names_;
+  size_t positions_ = 0;  // Of the layouts that choices_ keeps.
+  uint64_t resets_ = 0;
 };
 
 // All counters and processes of all time.

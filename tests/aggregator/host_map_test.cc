@@ -92,6 +92,19 @@ TEST_F(HostMapTest, AHostHasTheStateOfItsWorstPort) {
   EXPECT_THAT(Lines("signal: 'port_state'"), ElementsAre("/a 1"));
 }
 
+TEST_F(HostMapTest, APortThatIsNoLongerReadMakesItsHostPartial) {
+  TestHost host("a");
+  host.device().add_ports()->set_number(2);
+  fleet_.Send(host.Tick(
+      10, {{{{"state", 4}}, "status", 1}, {{{"state", 4}}, "status", 2}}));
+  for (int t = 20; t <= 120; t += 10) {
+    fleet_.Send(host.Tick(t, {{{{"state", 4}}, "status", 1}}));
+  }
+  const auto map = fleet_.Ask(MapHosts, "signal: 'port_state'");
+  EXPECT_EQ(map.groups(0).hosts(0).value(), 4);
+  EXPECT_TRUE(map.groups(0).hosts(0).partial());
+}
+
 TEST_F(HostMapTest, AHostsCountersHaveTheirMeanings) {
   TestHost host("a");
   fleet_.Send(host.Tick(10, {{{{"novel", 1}, {"rx_read_requests", 1}}}}));

@@ -6,7 +6,10 @@
 #include <thread>
 
 #include "aggregator/query/queries.h"
+#include "aggregator/query/series.h"
+#include "aggregator/store/coding.h"
 #include "aggregator/store/process_log.h"
+#include "aggregator/store/selector.h"
 #include "common/config/quantities.h"
 #include "common/protocol.h"
 #include "tests/aggregator/test_fleet.h"
@@ -157,6 +160,76 @@ TEST(StoreTest, LateDataReopensASealedBlock) {
   const auto rank = fleet.Ask(
       Rank, "counter: 'tx_bytes' function: 'increase'" + Between(10, 20));
   EXPECT_EQ(rank.entries().at(0).value(), 25);
+}
+
+TEST(StoreTest, ALargePartitionIsSealedBeforeItsHourEnds) {
+  TestFleet fleet({.limits = {.open_bytes = 1000}});
+  TestHost host("a");
+  for (uint64_t t = 0; t <= 1800; t += 10) {
+    fleet.Send(host.Tick(t, {{{{"tx_bytes", 7 * t}}}}));
+    fleet.Commit();
+    fleet.Maintain();
+  }
+  const auto check = [&] {
+    EXPECT_EQ(StoredSamples(fleet.store()), 181);
+    const auto rank = fleet.Ask(
+        Rank, "counter: 'tx_bytes' function: 'increase'" + Between(0, 1800));
+    EXPECT_EQ(rank.entries().at(0).value(), 7 * 1800);
+    EXPECT_TRUE(rank.coverage().complete());
+  };
+  EXPECT_GT(fleet.store().Status(fleet.now()).sealed_partitions, 2);
+  fleet.Reopen();
+  check();
+  for (const int hour : {2, 3}) {
+    fleet.SetNow(hour * kHour);
+    fleet.Maintain();
+  }
+  EXPECT_EQ(fleet.store().Status(fleet.now()).sealed_partitions, 1);
+  check();
+}
+
+// More names than a reader has cursors, and than a selector remembers.
+TEST(StoreTest, HostsWithManyNamesOfTheirOwnAreMergedWhole) {
+  TestFleet fleet;
+  std::vector<TestHost> hosts = {TestHost("a"), TestHost("b"), TestHost("c")};
+  constexpr uint64_t kNames = 11'000;
+  for (const int t : {0, 10}) {
+    for (TestHost& host : hosts) {
+      Counters counters;
+      for (uint64_t i = 0; i < kNames; ++i) {
+        counters[absl::StrCat(host.host().id(), i)] = i * t;
+      }
+      fleet.Commit({host.Tick(t, {{counters}})});
+    }
+    fleet.SetNow(2 * kHour + 30 * t);
+    fleet.Maintain();
+  }
+  fleet.SetNow(3 * kHour);
+  fleet.Maintain();
+  EXPECT_EQ(fleet.store().Status(fleet.now()).sealed_partitions, 1);
+  EXPECT_EQ(StoredSamples(fleet.store()), 6 * kNames);
+  const auto rank = fleet.Ask(
+      Rank, "counter: 'c10999' function: 'increase'" + Between(0, 10));
+  EXPECT_EQ(rank.entries().at(0).value(), 109'990);
+}
+
+TEST(StoreTest, AClockAtOddsWithItsSummaryIsAnErrorOfTheQuery) {
+  TestFleet fleet;
+  TestHost host("a");
+  for (const uint64_t t : {0, 10, 20}) fleet.Send(host.Tick(t, {{{{"x", t}}}}));
+  fleet.Commit();
+  ASSERT_OK(fleet.store().Scan(Everything(), [](HostHistory history) {
+    // From its first time to 20 s later, in two steps of 25 s.
+    std::string bytes = "\x06";
+    for (const uint64_t number :
+         {uint64_t{kEpochMs}, ZigZag(20'000), uint64_t{25'000}, uint64_t{0}}) {
+      PutVarint(number, bytes);
+    }
+    history.chunks[0].unix_ms = Must(Column::Parse(bytes, 3));
+    EXPECT_THAT(Series::Of(history)[0].Read({0, MsAt(20)}).status(),
+                IsError(absl::StatusCode::kDataLoss, "times is damaged"));
+    return absl::OkStatus();
+  }));
 }
 
 TEST(StoreTest, WhatAnInterruptedSealWroteIsNeverRead) {

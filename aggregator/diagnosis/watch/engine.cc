@@ -25,8 +25,8 @@ bool IsGone(const Place& place) {
 }  // namespace
 
 struct Engine::Member {
-  Member(const Lookout& lookout, HostState& of)
-      : state(of), reader(lookout, of) {}
+  Member(const Lookout& lookout, Bindings& bindings, HostState& of)
+      : state(of), reader(lookout, bindings, of) {}
 
   HostState& state;
   HostClock clock;
@@ -35,7 +35,7 @@ struct Engine::Member {
 };
 
 Engine::Engine(const Lookout& lookout, Cadence cadence, UnixMs start)
-    : lookout_(lookout), cadence_(cadence) {
+    : lookout_(lookout), cadence_(cadence), bindings_(lookout.signals) {
   StartAt(start);
 }
 
@@ -52,7 +52,8 @@ void Engine::Add(const std::shared_ptr<const HostSchema>& schema,
   const v1::Host& host = *schema->inventory->host;
   std::unique_ptr<Member>& member = members_[host.id()];
   if (member == nullptr) {
-    member = std::make_unique<Member>(lookout_, fleet_.hosts[host.id()]);
+    member =
+        std::make_unique<Member>(lookout_, bindings_, fleet_.hosts[host.id()]);
   }
   const std::optional<UnixMs> time = member->clock.Place(host, batch, arrival);
   if (!time) return;
@@ -128,6 +129,7 @@ void Engine::Survey() {
     }
   }
   fleet_.peers.FinishSurvey();
+  bindings_.Sweep();
 }
 
 }  // namespace rdmascope

@@ -75,6 +75,7 @@ class Engine {
 
   const Lookout& lookout_;
   const Cadence cadence_;
+  Bindings bindings_;
   UnixMs next_ = 0;
   UnixMs next_survey_ = 0;
   Fleet fleet_;

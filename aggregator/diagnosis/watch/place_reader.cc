@@ -94,41 +94,53 @@ struct PlaceReader::Site {
 
 // One counter set, through changes of its track.
 struct PlaceReader::Stream {
-  struct Counter {
-    int position;
-    CounterInfo info;
-    std::vector<SignalTable::Use> uses;
-    std::optional<CounterMemory> memory;
-  };
-
   // Counters that the set had before keep their memory.
-  void Bind(const Track& to, const SignalTable& signals) {
-    std::vector<Counter> before = std::exchange(counters, {});
-    const v1::Layout& layout = *to.layout;
-    for (int i = 0; i < layout.names_size(); ++i) {
-      const std::string& name = layout.names(i);
-      auto uses = signals.UsesOf(to.device->driver(), layout.scope(), name);
-      if (uses.empty()) continue;
-      counters.push_back(
-          {i, LookUpCounter(to.device->driver(), layout.scope(), name),
-           std::move(uses)});
-      for (const Counter& known : before) {
-        if (track->layout->names(known.position) == name) {
-          counters.back().memory = known.memory;
-        }
+  void Bind(std::shared_ptr<const Bindings::Binding> to) {
+    const auto name = [](const Bindings::Binding& of, size_t index) -> auto& {
+      return of.meanings->layout->names(of.counters[index].position);
+    };
+    std::vector<std::optional<CounterMemory>> kept(to->counters.size());
+    for (size_t i = 0; i < kept.size(); ++i) {
+      for (size_t j = 0; j < memories.size(); ++j) {
+        if (name(*binding, j) == name(*to, i)) kept[i] = memories[j];
       }
     }
+    memories = std::move(kept);
+    binding = std::move(to);
   }
 
   Site* site;
   // That of `last`. Null before the first reading.
   std::shared_ptr<const Track> track;
   Sample last = {};
-  std::vector<Counter> counters;
+  std::shared_ptr<const Bindings::Binding> binding;
+  // One for each of its counters.
+  std::vector<std::optional<CounterMemory>> memories;
 };
 
-PlaceReader::PlaceReader(const Lookout& lookout, HostState& host)
-    : lookout_(lookout), host_(host) {
+std::shared_ptr<const Bindings::Binding> Bindings::Of(const Track& track) {
+  std::shared_ptr<const Binding>& known = known_[track.meanings.get()];
+  if (known != nullptr) return known;
+  Binding made{track.meanings};
+  const v1::Layout& layout = *track.layout;
+  for (int i = 0; i < layout.names_size(); ++i) {
+    const std::vector<SignalTable::Use> uses = signals_.UsesOf(
+        track.device->driver(), layout.scope(), layout.names(i));
+    if (uses.empty()) continue;
+    made.counters.push_back(
+        {i, track.meanings->by_position[i], {uses.begin(), uses.end()}});
+  }
+  return known = std::make_shared<const Binding>(std::move(made));
+}
+
+void Bindings::Sweep() {
+  absl::erase_if(
+      known_, [](const auto& entry) { return entry.second.use_count() == 1; });
+}
+
+PlaceReader::PlaceReader(const Lookout& lookout, Bindings& bindings,
+                         HostState& host)
+    : lookout_(lookout), bindings_(bindings), host_(host) {
   Place& own =
       *host_.places.emplace_back(std::make_unique<Place>(host_, kHostPlace));
   own.device = NoDevice();
@@ -235,18 +247,15 @@ void PlaceReader::ReadSet(Stream& stream,
   if (!site.read) Begin(site, *track, sample);
   std::shared_ptr<const Track> former;  // Keeps `stream.last` valid.
   if (track != stream.track) {
-    if (stream.track == nullptr || track->layout != stream.track->layout ||
-        track->device->driver() != stream.track->device->driver()) {
-      stream.Bind(*track, lookout_.signals);
+    if (stream.track == nullptr || track->meanings != stream.track->meanings) {
+      stream.Bind(bindings_.Of(*track));
     }
     const int64_t start_us = track->set.start_us();
     if (start_us != 0 &&
         (stream.track == nullptr || start_us != stream.track->set.start_us())) {
       stream.last = {sample.time - (sample.monotonic_us - start_us) / 1000,
                      start_us, 0, track.get()};
-      for (Stream::Counter& counter : stream.counters) {
-        counter.memory.emplace(0, stream.last.time);
-      }
+      for (auto& memory : stream.memories) memory.emplace(0, stream.last.time);
     }
     former = std::exchange(stream.track, track);
   }
@@ -262,14 +271,15 @@ void PlaceReader::ReadSet(Stream& stream,
   place.new_epoch |= elapsed && elapsed->new_epoch;
   if (sparse && elapsed) place.span.first = elapsed->start;
 
-  for (Stream::Counter& counter : stream.counters) {
+  std::optional<CounterMemory>* next_memory = stream.memories.data();
+  for (const Bindings::Counter& counter : stream.binding->counters) {
+    std::optional<CounterMemory>& memory = *next_memory++;
     const uint64_t value = values[counter.position];
     double rate = kNoValue;
-    if (!elapsed || !counter.memory) {
-      counter.memory.emplace(value, sample.time);
+    if (!elapsed || !memory) {
+      memory.emplace(value, sample.time);
     } else if (counter.info.kind != CounterKind::kGauge) {
-      const Interval interval =
-          counter.memory->Advance(*elapsed, value, counter.info);
+      const Interval interval = memory->Advance(*elapsed, value, counter.info);
       if (interval.outcome == Interval::kKnown ||
           (sparse && interval.outcome == Interval::kGap)) {
         rate = interval.rate();

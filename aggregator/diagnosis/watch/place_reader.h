@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/inlined_vector.h"
 #include "aggregator/diagnosis/watch/detector.h"
 #include "aggregator/query/arithmetic.h"
 #include "aggregator/store/host_schema.h"
@@ -26,12 +27,38 @@ struct Lookout {
   Slot rx_bytes = signals.Signal(*FindSignal("rx_bytes"));
 };
 
+// What detectors read of each layout, shared by the hosts that have it.
+class Bindings {
+ public:
+  struct Counter {
+    int position;
+    CounterInfo info;
+    absl::InlinedVector<SignalTable::Use, 1> uses;
+  };
+  struct Binding {
+    std::shared_ptr<const Meanings> meanings;
+    std::vector<Counter> counters;
+  };
+
+  // `signals` must outlive this.
+  explicit Bindings(const SignalTable& signals) : signals_(signals) {}
+
+  std::shared_ptr<const Binding> Of(const Track& track);
+
+  // Forgets those that no host has.
+  void Sweep();
+
+ private:
+  const SignalTable& signals_;
+  absl::flat_hash_map<const Meanings*, std::shared_ptr<const Binding>> known_;
+};
+
 // Turns one host's batches into rates and levels, with the arithmetic of
 // queries, and shows them to the detectors.
 class PlaceReader {
  public:
   // The arguments must outlive this.
-  PlaceReader(const Lookout& lookout, HostState& host);
+  PlaceReader(const Lookout& lookout, Bindings& bindings, HostState& host);
   PlaceReader(const PlaceReader&) = delete;
   PlaceReader& operator=(const PlaceReader&) = delete;
   ~PlaceReader();
@@ -56,6 +83,7 @@ class PlaceReader {
   void DropStaleSites(UnixMs time);
 
   const Lookout& lookout_;
+  Bindings& bindings_;
   HostState& host_;
   std::shared_ptr<const HostSchema> schema_;
   // For each of the schema's sets. Null until it is first read.

@@ -131,6 +131,9 @@ void RunAtScale(const Settings& settings) {
       .jitter = true, .jobs = true, .faults_from_ms = NowMs() - kHourMs / 4};
   LiveFleet fleet(shape, hosts, kHourMs + 15 * 60'000);
   fleet.During([&] { fleet.aggregator().AwaitSealing(!settings.quick); });
+  PrintFigure("peak memory while taking 75 minutes of history at once",
+              PeakResidentMib(fleet.aggregator().pid()), "MiB");
+  ResetPeakResident(fleet.aggregator().pid());
   PrintFigure("CPU", fleet.PrintCost([&] { fleet.load().RunFor(spell_ms); }),
               "cores", kAtMost, 0.5);
   fleet.During([&] {

@@ -86,9 +86,14 @@ class Comparison {
     const pid_t pid = aggregator.pid();
     double query_cpu = 0;
     {
-      Load load(aggregator, fleet_);
+      // As an agent sends the past, in requests the size of the peers'.
+      LoadOptions backlog = fleet_;
+      backlog.start_ms = end_ms_;
+      backlog.backlog_ms = kHourMs;
+      backlog.backlog_batches_a_request = 30;
+      Load load(aggregator, backlog);
       const int64_t start = NowMs();
-      load.RunUntil([&] { return load.IsUpToDate(); });
+      load.RunUntil([&] { return !load.HasBacklog(); });
       PrintFigure("time to acknowledge it all",
                   static_cast<double>(NowMs() - start) / 1000, "s");
       PrintFigure("CPU until then", CpuSeconds(pid), "s");
@@ -105,6 +110,17 @@ class Comparison {
     figures.peak_mib = PeakResidentMib(pid);
     Print(figures);
     return figures;
+  }
+
+  // Without sealing, which costs the same.
+  void MeasureOursUnbatched() const {
+    BenchAggregator aggregator(BenchAggregator::kClear);
+    LoadOptions fleet = fleet_;
+    fleet.start_ms = fleet.end_ms - kHourMs / 4;
+    Load load(aggregator, fleet);
+    load.RunUntil([&] { return load.IsUpToDate(); });
+    PrintFigure("samples a CPU second, one batch a request, unsealed",
+                samples_ / 4 / CpuSeconds(aggregator.pid()) / 1e6, "million");
   }
 
   Figures MeasurePeer(PeerStore::Kind kind) {
@@ -189,6 +205,7 @@ class Comparison {
 void CompareStores(const Settings& settings) {
   Comparison comparison(settings);
   const Figures ours = comparison.MeasureOurs();
+  comparison.MeasureOursUnbatched();
   if (!settings.peers) return;
   const Figures victoria = comparison.MeasurePeer(PeerStore::kVictoriaMetrics);
   const Figures prometheus = comparison.MeasurePeer(PeerStore::kPrometheus);

@@ -13,13 +13,6 @@
 #include "tests/bench/rig/meters.h"
 
 namespace rdmascope::bench {
-namespace {
-
-// About 256 KiB, as an agent sends.
-constexpr int kBacklogBatchesARequest = 400;
-
-}  // namespace
-
 struct Load::Shared {
   BenchAggregator& aggregator;
   const LoadOptions options;
@@ -60,7 +53,8 @@ class Load::Agent {
     } else if (backlog_left_ > 0 && now >= resume_ms_) {
       backlog_.set_backlog(true);
       while (backlog_.batches_size() <
-             std::min<int64_t>(backlog_left_, kBacklogBatchesARequest)) {
+             std::min<int64_t>(backlog_left_,
+                               options().backlog_batches_a_request)) {
         old_->Next(*backlog_.add_batches());
       }
       Send(backlog_);
@@ -91,6 +85,8 @@ class Load::Agent {
                                 (unstored_.batches().empty() ||
                                  unstored_.batches(0).unix_ms() > time));
   }
+
+  bool has_backlog() const { return backlog_left_ > 0; }
 
   void Leave() { leaving_ = true; }
 
@@ -221,6 +217,10 @@ bool Load::IsUpToDate(int64_t age_ms) const {
   const int64_t time = NowMs() - age_ms;
   return std::ranges::all_of(
       agents_, [&](const auto& agent) { return agent->IsUpToDate(time); });
+}
+
+bool Load::HasBacklog() const {
+  return std::ranges::any_of(agents_, &Agent::has_backlog);
 }
 
 void Load::ReplaceAHost() {

@@ -28,6 +28,8 @@ struct LoadOptions {
   int batches_a_request = 1;
   // Each host has this much from before the start, sent as it is paced.
   int64_t backlog_ms = 0;
+  // The default is about 256 KiB, as an agent sends.
+  int backlog_batches_a_request = 400;
 };
 
 struct LoadTally {
@@ -53,6 +55,8 @@ class Load {
 
   // Whether all are connected, and have no tick older than `age_ms` waiting.
   bool IsUpToDate(int64_t age_ms = 0) const;
+
+  bool HasBacklog() const;
 
   // The oldest host says goodbye at its next tick, and a new one joins.
   void ReplaceAHost();

@@ -92,6 +92,7 @@ constexpr Counter kEfaDevice[] = {
 constexpr const char* kObjects[] = {"ah_estimated", "qp",       "cq",
                                     "mr",           "mr_bytes", "pd",
                                     "srq",          "cm_id",    "context"};
+constexpr int kTicksACensus = 3;  // The agent's default.
 constexpr uint64_t kHeld = 64;
 constexpr int64_t kLeakOneInMs = 5'000;
 constexpr uint64_t kStormCnpsAMs = 400;
@@ -165,7 +166,7 @@ MadeUpHost::MadeUpHost(const Shape& shape, int number, int64_t start_ms,
 
 int MadeUpHost::SamplesABatch(const Shape& shape) {
   const Card& card = CardOf(shape);
-  const int objects = shape.jobs ? 2 * std::size(kObjects) : 0;
+  const int objects = shape.jobs ? 2 * std::size(kObjects) / kTicksACensus : 0;
   return card.count * (card.width() + objects);
 }
 
@@ -216,8 +217,9 @@ v1::Schema MadeUpHost::Schema() const {
     for (const char* object : kObjects) layout.add_names(object);
   }
   for (int i = 0; i < card.count; ++i) {
-    add_set(i, 2);
+    add_set(i, 2).set_interval_ms(kTicksACensus * shape_.interval_ms);
     v1::CounterSet& own = add_set(i, 3);
+    own.set_interval_ms(kTicksACensus * shape_.interval_ms);
     own.set_tenant(TenantOf(number_));
     own.set_job(JobOf(number_));
   }
@@ -235,7 +237,8 @@ void MadeUpHost::Next(v1::Batch& batch) {
       (kHourMs + static_cast<int64_t>(sequence_) * shape_.interval_ms) * 1000 +
       late_us);
   batch.set_sequence(sequence_++);
-  for (int set = 0; set < card.count * (shape_.jobs ? 4 : 2); ++set) {
+  const bool census = shape_.jobs && (sequence_ + number_) % kTicksACensus == 0;
+  for (int set = 0; set < card.count * (census ? 4 : 2); ++set) {
     batch.add_sets(set);
     batch.add_offsets_us(lateness_us());
   }
@@ -255,7 +258,7 @@ void MadeUpHost::Next(v1::Batch& batch) {
     values_[0] += kStormCnpsAMs * shape_.interval_ms;
   }
   batch.mutable_values()->Add(values_.begin(), values_.end());
-  if (shape_.jobs) AddJobs(batch);
+  if (census) AddJobs(batch);
   next_ms_ += shape_.interval_ms;
 }
 

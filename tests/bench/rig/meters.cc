@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <ctime>
 #include <filesystem>
+#include <fstream>
 #include <stdexcept>
 
 #include "absl/strings/match.h"
@@ -44,6 +45,11 @@ double CpuSeconds(pid_t process) {
 
 double ResidentMib(pid_t process) { return StatusMib(process, "VmRSS:"); }
 double PeakResidentMib(pid_t process) { return StatusMib(process, "VmHWM:"); }
+
+void ResetPeakResident(pid_t process) {
+  std::ofstream file(absl::StrCat("/proc/", process, "/clear_refs"));
+  Require((file << "5" << std::flush).good(), "the peak is reset");
+}
 
 uint64_t FileBytes(const std::string& dir, absl::string_view suffix) {
   uint64_t bytes = 0;

@@ -20,6 +20,7 @@ int64_t NowMs();
 double CpuSeconds(pid_t process);
 double ResidentMib(pid_t process);
 double PeakResidentMib(pid_t process);
+void ResetPeakResident(pid_t process);
 
 // The sizes of the files in a folder whose names end like this.
 uint64_t FileBytes(const std::string& dir, absl::string_view suffix = "");
