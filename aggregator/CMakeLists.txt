@@ -10,6 +10,7 @@ add_subdirectory(recovery)
 add_subdirectory(export)
 add_subdirectory(server)
 add_subdirectory(rpc)
+add_subdirectory(web)
 add_subdirectory(http)
 add_subdirectory(cli)
 

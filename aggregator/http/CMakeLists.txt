@@ -4,4 +4,4 @@ find_package(Boost 1.74 CONFIG REQUIRED)
 rdmascope_library(http
   SOURCES browser_checks.cc connection.cc exchange.cc http_server.cc json.cc
     request_parser.cc routes.cc
-  DEPS server tls Boost::headers)
+  DEPS server tls web Boost::headers)

@@ -8,6 +8,7 @@
 #include "aggregator/http/browser_checks.h"
 #include "aggregator/http/json.h"
 #include "aggregator/server/fleet_api.h"
+#include "aggregator/web/files.h"
 #include "common/status_macros.h"
 #include "common/text.h"
 
@@ -83,6 +84,18 @@ absl::Status ServeReadiness(const std::function<bool()>& storing,
       "new batches are not being stored; GetStatus says why");
 }
 
+// Its files are public, and it asks for all data through the RPCs' routes.
+void AddDashboard(std::vector<HttpRoute>& routes) {
+  for (const WebFile& file : WebFiles()) {
+    routes.push_back(
+        {"GET", std::string(file.path), Public, [file](Exchange& exchange) {
+           exchange.AddHeader("Content-Security-Policy", kWebPolicy);
+           exchange.Reply(file.content_type, file.bytes);
+           return absl::OkStatus();
+         }});
+  }
+}
+
 // It lists the others, so it comes last.
 void AddIndex(std::vector<HttpRoute>& routes) {
   routes.push_back({"GET", kIndexPath, Public});
@@ -105,6 +118,7 @@ std::vector<HttpRoute> AggregatorRoutes(const FleetApi& api,
        std::bind_front(ServeReadiness, std::move(storing))},
   };
   AddRpcs(api, routes);
+  AddDashboard(routes);
   AddIndex(routes);
   return routes;
 }

@@ -2,6 +2,7 @@
 #include <filesystem>
 #include <map>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/match.h"
@@ -65,6 +66,13 @@ TEST(QuickstartTest, PrintsCommandsThatWorkAndLeavesNothingBehind) {
   EXPECT_THAT(quickstart.out(), HasSubstr("Press Ctrl-C")) << quickstart.err();
   EXPECT_THAT(ProcessesMentioning(temporary.path()), testing::SizeIs(2))
       << "the aggregator and the agent";
+
+  const std::pair<std::string, std::string> told =
+      absl::StrSplit(quickstart.out(), "The dashboard is at ");
+  const std::string url = told.second.substr(0, told.second.find('\n'));
+  Subprocess curl({"curl", "-sSf", "--noproxy", "*", url});
+  EXPECT_EQ(curl.Wait(), 0) << curl.err();
+  EXPECT_THAT(curl.out(), HasSubstr("<title>rdmascope</title>"));
 
   auto answers = PasteCommands(quickstart.out());
   EXPECT_THAT(answers["hosts"], HasSubstr(" active "));

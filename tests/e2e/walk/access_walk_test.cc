@@ -97,6 +97,11 @@ const std::map<std::string, const char*>& OtherRows() {
       {"GET /healthz", nullptr},
       {"GET /readyz", nullptr},
       {"GET /api/v1", nullptr},
+      {"GET /", nullptr},
+      {"GET /app.css", nullptr},
+      {"GET /app.js", nullptr},
+      {"GET /icon.svg", nullptr},
+      {"GET /licences.txt", nullptr},
   };
   return rows;
 }
