@@ -70,6 +70,8 @@ describe("a heat map of 10,000 hosts", () => {
       assert.ok((await columnsWith(map, "critical")).includes(true));
       await page.getByLabel("Find a host").fill("rack-183");
       await shows(page.getByRole("list", { name: "Found: 40" }).getByRole("link").first(), `sim-${HOT}`);
+      await page.getByRole("button", { name: "Show 28 more" }).click();
+      await page.getByRole("link", { name: "sim-7320" }).waitFor();
       await map.press("ArrowRight");
       await shows(page.getByRole("tooltip"), "sim-0000", "rack-0");
       await map.press("ArrowRight");

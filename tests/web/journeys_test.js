@@ -133,7 +133,7 @@ describe("on a simulated fleet", () => {
     });
   });
 
-  it("dragging across a chart sets the range", () =>
+  it("dragging across a chart sets the range, even through a refresh", () =>
     from("/", async (page) => {
       await settled(page);
       const plot = card(page, "Traffic").locator(".u-over");
@@ -141,6 +141,11 @@ describe("on a simulated fleet", () => {
       const { x, y, width } = await plot.boundingBox();
       await page.mouse.move(x + width / 4, y + 20);
       await page.mouse.down();
+      const refreshed = (name) => page.waitForResponse((reply) => reply.request().postData()?.includes(name));
+      await Promise.all([
+        refreshed('"timeouts"'),
+        page.getByRole("button", { name: "Refresh" }).dispatchEvent("click"),
+      ]);
       await page.mouse.move(x + (3 * width) / 4, y + 20, { steps: 3 });
       await page.mouse.up();
       await page.waitForURL(/from=/);

@@ -4,7 +4,7 @@ import { it } from "node:test";
 import { Gate } from "../../aggregator/web/src/api/gate";
 import { cellAt, layOut } from "../../aggregator/web/src/model/heat_layout";
 import { lookOf, scaleOf } from "../../aggregator/web/src/model/heat_scale";
-import { silenceFor } from "../../aggregator/web/src/model/incidents";
+import { culpritView, silenceFor } from "../../aggregator/web/src/model/incidents";
 import { columnsOf, lineOf, sampleAt } from "../../aggregator/web/src/model/lines";
 import { atPace, limitOf } from "../../aggregator/web/src/model/projection";
 import { countOf, resourceType } from "../../aggregator/web/src/model/resources";
@@ -135,6 +135,15 @@ it("silences an incident's own hosts, whatever their names", () => {
     ],
     broad: true,
   });
+});
+
+it("leads from a leak to its own type of object, while it was going on", () => {
+  const leak = { onset_time: "2026-01-01T10:00:00Z", findings: [{ kind: "leak", subject: "cq of robots/train-9" }] };
+  const now = Date.UTC(2026, 0, 1, 12);
+  assert.deepEqual(culpritView(leak, now), { type: "cq", range: { length: 3 * HOUR } });
+  const { range } = culpritView({ ...leak, end_time: "2026-01-01T11:00:00Z" }, now);
+  assert.equal(range.end, Date.UTC(2026, 0, 1, 11));
+  assert.equal(culpritView({ findings: [{ kind: "cm_failures", subject: "10.0.0.1" }] }, now).type, undefined);
 });
 
 it("reads back the links that it writes", () => {

@@ -1,5 +1,6 @@
 // What the page makes of incidents.
 import type { Evidence, Finding, Incident, Matcher, Severity } from "../api/types";
+import { RESOURCE_TYPES } from "./resources";
 import { parseTime } from "./time";
 import { type TimeRange, around } from "./time_range";
 
@@ -30,6 +31,16 @@ export function placeOf({ host, device, port }: Pick<Finding, "host" | "device" 
 
 export function rangeOf(incident: Incident, now: number): TimeRange {
   return around(parseTime(incident.onset_time) ?? now, parseTime(incident.end_time), now);
+}
+
+/** How to show the tenant that causes it. A leak is found only in a range that ends while it goes on. */
+export function culpritView(incident: Incident, now: number): { type?: string; range: TimeRange } {
+  const onset = parseTime(incident.onset_time) ?? now;
+  const end = parseTime(incident.end_time);
+  // Such as "cq of TENANT/JOB", or "ah_slots of TENANT/JOB".
+  const subjects = (incident.findings ?? []).map(({ subject = "" }) => subject.split(/[ _]/)[0]);
+  const type = subjects.find((subject) => RESOURCE_TYPES.some(({ name }) => name === subject));
+  return { type, range: around(onset, end, end ?? now) };
 }
 
 /** One figure, at each place that has it. */

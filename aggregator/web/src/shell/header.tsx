@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import { useEffect, useState } from "preact/hooks";
+import { useLayoutEffect, useState } from "preact/hooks";
 import { token } from "../api/client";
 import { isStale, refreshAll, setPaused } from "../api/poller";
 import { useAllAnswers } from "../api/use_answer";
@@ -46,7 +46,7 @@ function Navigation(): JSX.Element {
 function Liveness({ fixed }: { fixed: boolean }): JSX.Element {
   const view = useView();
   const [paused, pause] = useState(false);
-  useEffect(() => {
+  useLayoutEffect(() => {
     setPaused(paused);
     return () => setPaused(false);
   }, [paused]);

@@ -25,10 +25,18 @@ interface Props {
 function reading(line: Line, time: number, unit: string): string {
   const sample = sampleAt(line, time);
   if (!sample) return line.projected ? "" : "no data";
-  return `${sample.partial ? "≥ " : ""}${amount(sample.value, unit)}`;
+  return `${sample.partial && unit !== "state" ? "≥ " : ""}${amount(sample.value, unit)}`;
 }
 
-function Canvas({ label, plot, zooms, restTime, dated }: Props): JSX.Element {
+function Canvas({ label, plot: newest, zooms, restTime, dated }: Props): JSX.Element {
+  // To draw a newer plot would end a drag.
+  const [dragged, drag] = useState<Plot>();
+  const plot = dragged ?? newest;
+  const onMouseDown = ({ button }: MouseEvent): void => {
+    if (button !== 0) return;
+    drag(plot);
+    addEventListener("mouseup", () => drag(undefined), { once: true });
+  };
   const view = useView();
   const box = useRef<HTMLDivElement>(null);
   const chart = useRef<uPlot>();
@@ -65,6 +73,7 @@ function Canvas({ label, plot, zooms, restTime, dated }: Props): JSX.Element {
         tabIndex={0}
         role="img"
         aria-label={`${label}. The arrow keys move along it.`}
+        onMouseDown={onMouseDown}
         onKeyDown={onKeyDown}
         onBlur={() => moveTo()}
       />

@@ -64,16 +64,23 @@ function drawRules(chart: uPlot, { moments = [], level }: Plot): void {
   }
 }
 
-/** A ring on each partial sample, and a dot on each that no line reaches. */
+/** In a large fleet most sums are partial, and a ring on each would hide the line. */
+const RING_SPACING = 20;
+
+/** Rings on partial samples, and a dot on each that no line reaches. */
 function drawSamples(chart: uPlot, { lines }: Plot): void {
   const { ctx } = chart;
   const paper = colour("surface");
   ctx.setLineDash([]);
   lines.forEach((line, index) => {
     const ink = colour(styleOf(line, index).colour);
+    let lastRing = -Infinity;
     line.samples.forEach((sample, i) => {
       const alone = !joined(line, line.samples[i - 1], sample) && !joined(line, sample, line.samples[i + 1]);
-      if (!alone && !sample.partial) return;
+      const x = chart.valToPos(sample.time, "x");
+      const amid = line.samples[i - 1]?.partial && line.samples[i + 1]?.partial && x - lastRing < RING_SPACING;
+      if (!alone && (!sample.partial || amid)) return;
+      lastRing = x;
       const dot = new Path2D();
       dot.arc(
         chart.valToPos(sample.time, "x", true),
@@ -98,7 +105,7 @@ export interface PlotEvents {
 
 export function drawPlot(target: HTMLElement, width: number, plot: Plot, zone: Zone, events: PlotEvents): uPlot {
   const ticks = ticksOf(plot);
-  const tickTexts = ticks.map((tick) => (tick === 0 ? "0" : amount(tick, plot.unit)));
+  const tickTexts = ticks.map((tick) => (tick > 0 ? amount(tick, plot.unit) : plot.unit === "state" ? "" : "0"));
   const axis = { stroke: colour("muted"), font: font(1), ticks: { show: false }, gap: 4 };
   const timeText = (time: number, step: number): string =>
     step >= DAY || zone.clock(time, true) === "00:00:00" ? zone.day(time) : zone.clock(time, step < MINUTE);
@@ -135,6 +142,8 @@ export function drawPlot(target: HTMLElement, width: number, plot: Plot, zone: Z
         return {
           stroke: colour(style.colour),
           fill: index === 0 && !line.projected ? `${colour(style.colour)}14` : undefined,
+          // A slope would pass through states that were never read.
+          paths: plot.unit === "state" ? uPlot.paths.stepped?.({ align: 1 }) : uPlot.paths.linear?.(),
           width: 1.6,
           dash: style.dash.map((part) => part * devicePixelRatio),
           points: { show: false },

@@ -54,7 +54,8 @@ export function cellPainter(
       stroke(warning, outline, 1);
       stroke(warning, slash);
     } else {
-      stroke(edge, look === "left" ? dash : outline, 1);
+      // Thousands of small outlines must not drown the readings.
+      stroke(size < 12 ? `${edge}70` : edge, look === "left" ? dash : outline, 1);
     }
     context.translate(-x, -y);
   };

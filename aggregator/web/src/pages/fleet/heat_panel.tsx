@@ -1,6 +1,6 @@
 // Every host by one signal, with the choice of signal and label, and the hosts that stand out.
 import type { JSX } from "preact";
-import { useMemo, useRef } from "preact/hooks";
+import { useMemo, useRef, useState } from "preact/hooks";
 import type { MappedHost, Response } from "../../api/types";
 import { useAnswer } from "../../api/use_answer";
 import { type HeatScale, isPartial, lookOf, readingOf, scaleOf } from "../../model/heat_scale";
@@ -23,11 +23,13 @@ interface ListProps {
 }
 
 function HostList({ title, hosts, most, scale, unit }: ListProps): JSX.Element {
+  const [more, setMore] = useState(0);
+  const next = Math.min(50, hosts.length - most - more);
   return (
     <>
       <h3>{title}</h3>
       <ul class="ranking" aria-label={title}>
-        {hosts.slice(0, most).map((host) => (
+        {hosts.slice(0, most + more).map((host) => (
           <li key={host.id ?? host.name}>
             <Swatch look={lookOf(host, scale)} partial={isPartial(host)} />
             <HostLink name={host.name} id={host.id} />
@@ -35,6 +37,11 @@ function HostList({ title, hosts, most, scale, unit }: ListProps): JSX.Element {
           </li>
         ))}
       </ul>
+      {next > 0 && (
+        <button class="more" onClick={() => setMore(more + next)}>
+          Show {next} more
+        </button>
+      )}
     </>
   );
 }

@@ -7,7 +7,7 @@ import { type Exhibit, exhibitsOf, isOpen, placeOf } from "../../model/incidents
 import { lineOf, totalOf } from "../../model/lines";
 import { parseTime } from "../../model/time";
 import { stepOf, windowOf } from "../../model/time_range";
-import { amount } from "../../model/units";
+import { amount, exact } from "../../model/units";
 import { Chart } from "../../ui/chart";
 import { Card, Panel } from "../../ui/panel";
 import { MOST_LINES, type Plot } from "../../ui/plot";
@@ -40,9 +40,13 @@ function titleOf({ name, places }: Exhibit): string {
   return `${name}${whose}${whose && places.length > 1 ? "s" : ""}`;
 }
 
+function hintOf({ exhibit, hint = "" }: Props, drawn: number): string {
+  return drawn < exhibit.places.length ? `${hint} The first ${drawn} of ${exact(exhibit.places.length)}.` : hint;
+}
+
 /** From the readings that the incident keeps, which outlive history. */
 function Kept(props: Props): JSX.Element {
-  const { exhibit, hint } = props;
+  const { exhibit } = props;
   const lines = exhibit.places
     .filter(({ evidence }) => evidence.points)
     .slice(0, MOST_LINES)
@@ -56,7 +60,7 @@ function Kept(props: Props): JSX.Element {
     ...rulesOf(props, exhibit.unit),
   };
   return (
-    <Card title={titleOf(exhibit)} hint={hint}>
+    <Card title={titleOf(exhibit)} hint={hintOf(props, lines.length)}>
       <Chart label={exhibit.name} plot={plot} dated />
     </Card>
   );
@@ -64,7 +68,7 @@ function Kept(props: Props): JSX.Element {
 
 /** From history: for the whole incident, or where it keeps no readings that the caller may see. */
 function Asked(props: Props): JSX.Element {
-  const { incident, exhibit, hint } = props;
+  const { incident, exhibit } = props;
   const { range } = useView();
   const findings = exhibit.places.slice(0, MOST_LINES).map(({ finding }) => finding);
   const filterOf = ({ kind, host = "", host_id = host, device, port }: Finding): Filter => ({
@@ -84,7 +88,7 @@ function Asked(props: Props): JSX.Element {
     })),
   );
   return (
-    <Panel title={titleOf(exhibit)} hint={hint} answer={answer}>
+    <Panel title={titleOf(exhibit)} hint={hintOf(props, findings.length)} answer={answer}>
       {(answers) => {
         const unit = answers[0]?.unit ?? "";
         const lines = answers.map((each, i) => totalOf(each, placeOf(findings[i] ?? {})));

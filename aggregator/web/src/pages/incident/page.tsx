@@ -2,7 +2,7 @@ import type { JSX } from "preact";
 import { now } from "../../api/client";
 import type { Incident } from "../../api/types";
 import { useAnswer } from "../../api/use_answer";
-import { isOpen, kindTitle, rangeOf, storyOf } from "../../model/incidents";
+import { culpritView, isOpen, kindTitle, rangeOf, storyOf } from "../../model/incidents";
 import { parseTime } from "../../model/time";
 import { exact, plural } from "../../model/units";
 import { Icon } from "../../ui/icon";
@@ -19,6 +19,7 @@ import { SilencesPanel } from "./silences";
 function Heading({ incident }: { incident: Incident }): JSX.Element {
   const view = useView();
   const source = incident.findings?.find(({ role }) => role === "FINDING_ROLE_SOURCE");
+  const { type, range } = culpritView(incident, now());
   const culprit = incident.source_tenants?.find((name) => view.status.role !== "tenant" || name === view.status.tenant);
   return (
     <section class={`card headline ${isOpen(incident) ? toneOf(incident.severity) : "cleared"}`}>
@@ -27,7 +28,7 @@ function Heading({ incident }: { incident: Incident }): JSX.Element {
         <IncidentBadges incident={incident} />
         <div class="controls">
           {culprit !== undefined && (
-            <a class="button" href={linkTo(view, "tenant", culprit)}>
+            <a class="button" href={linkTo({ ...view, range }, "tenant", culprit, { type })}>
               Processes of <bdi>{culprit}</bdi> <Icon name="next" />
             </a>
           )}
