@@ -2,6 +2,7 @@ add_subdirectory(check)
 add_subdirectory(collector)
 add_subdirectory(enrolment)
 add_subdirectory(identity)
+add_subdirectory(metrics)
 add_subdirectory(once)
 add_subdirectory(service)
 add_subdirectory(sources)
@@ -12,5 +13,6 @@ add_subdirectory(uplink)
 
 rdmascope_program(rdmascope-agent
   SOURCES flags.cc main.cc
-  DEPS agent_batcher agent_collector agent_enrolment agent_identity agent_once
-    agent_tenants agent_uplink agent_check agent_service config absl::flags)
+  DEPS agent_batcher agent_collector agent_enrolment agent_identity
+    agent_metrics agent_once agent_tenants agent_uplink agent_check agent_service
+    config absl::flags)

@@ -11,6 +11,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "agent/identity/farewell.h"
+#include "agent/metrics/flags.h"
 #include "agent/sources/os/files.h"
 #include "common/config/quantities.h"
 #include "common/protocol.h"
@@ -18,7 +19,8 @@
 #include "common/text.h"
 
 ABSL_FLAG(std::string, aggregator, "127.0.0.1:7410",
-          "Where to report: HOST:PORT[,HOST:PORT]. Each gets every batch.");
+          "Where to report: HOST:PORT[,HOST:PORT]. Each gets every batch. "
+          "With --metrics_listen it may be empty, for nowhere.");
 ABSL_FLAG(std::string, host, "",
           "This host's id and name. By default, its instance or machine id and "
           "its hostname.");
@@ -241,6 +243,11 @@ absl::StatusOr<AgentSettings> SettingsFromFlags() {
     return absl::InvalidArgumentError("--format has no use without --once");
   }
   settings.aggregators = absl::GetFlag(FLAGS_aggregator);
+  ASSIGN_OR_RETURN(settings.metrics_address, MetricsAddressFromFlags());
+  if (settings.render_once != nullptr && !settings.metrics_address.empty()) {
+    return absl::InvalidArgumentError(
+        "--metrics_listen has no use with --once: give --format=prometheus");
+  }
   settings.identity.host = absl::GetFlag(FLAGS_host);
   settings.identity.labels = absl::GetFlag(FLAGS_labels);
   settings.identity.interval = settings.interval;

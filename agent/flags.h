@@ -18,12 +18,19 @@
 namespace rdmascope {
 
 struct AgentSettings {
+  // An agent with nowhere to report is a mistake, unless it serves /metrics.
+  bool reports() const {
+    return !aggregators.empty() || metrics_address.empty();
+  }
+
   bool check = false;
   bool check_config = false;
   // Set for --once.
   Renderer render_once = nullptr;
   bool unpin = false;
+  // Either may be empty, for none.
   std::string aggregators;
+  std::string metrics_address;
   SpoolOptions spool;  // But for its host_id.
   IdentityOptions identity;
   ProcessResolver::Options tenants;

@@ -8,8 +8,10 @@
 #include <memory>
 #include <optional>
 #include <utility>
+#include <vector>
 
 #include "absl/algorithm/container.h"
+#include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "agent/check/aggregators.h"
 #include "agent/check/host.h"
@@ -18,6 +20,8 @@
 #include "agent/enrolment/flags.h"
 #include "agent/flags.h"
 #include "agent/identity/farewell.h"
+#include "agent/metrics/endpoint.h"
+#include "agent/metrics/page.h"
 #include "agent/service/heartbeat.h"
 #include "agent/sources/os/files.h"
 #include "agent/sources/registry.h"
@@ -35,6 +39,7 @@ namespace {
 constexpr char kUsage[] =
     "Reads this host's RDMA devices and reports to an aggregator.\n\n"
     "  rdmascope-agent --aggregator=HOST:7410\n"
+    "  rdmascope-agent --aggregator= --metrics_listen=7412\n"
     "  rdmascope-agent --once [--format=table|json|prometheus]\n"
     "  rdmascope-agent --flagfile=/etc/rdmascope/agent.flags --check\n"
     "  rdmascope-agent --unpin\n\n"
@@ -107,8 +112,10 @@ absl::Status Check(const AgentSettings& settings, const v1::Host& host,
                    Collector& collector) {
   const std::string& state_dir = settings.tenants.state_dir;
   ASSIGN_OR_RETURN(const Dialer dialer, DialerFromFlags(host.id(), state_dir));
-  ASSIGN_OR_RETURN(const auto addresses,
-                   ParseAggregators(settings.aggregators, dialer));
+  std::vector<std::string> addresses;
+  if (settings.reports()) {
+    ASSIGN_OR_RETURN(addresses, ParseAggregators(settings.aggregators, dialer));
+  }
   if (settings.check_config) return absl::OkStatus();
 
   spdlog::set_level(spdlog::level::warn);
@@ -148,15 +155,19 @@ Uplink::Options UplinkOptions(const AgentSettings& settings,
   return options;
 }
 
-absl::Status ReportUntilStopped(const AgentSettings& settings,
-                                const v1::Host& host, Collector& collector) {
-  BlockStopSignals();
-  BlockReloadSignal();
-  ConfigFile config = settings.config;
-  ASSIGN_OR_RETURN(
-      Heartbeat heartbeat,
-      Heartbeat::Create(settings.heartbeat_file,
-                        settings.interval + settings.device_timeout));
+// Ticks keep to a grid. Those that were missed are skipped, not made up.
+void TickUntilStopped(absl::Duration interval,
+                      const std::function<void()>& tick) {
+  const absl::Duration start = TimeSinceBoot();
+  do {
+    tick();
+  } while (!WaitForStopSignal(interval - (TimeSinceBoot() - start) % interval));
+}
+
+// `collect` takes a tick from `collector`.
+absl::Status ReportUntilStopped(
+    const AgentSettings& settings, const v1::Host& host, Collector& collector,
+    const std::function<const Snapshot&()>& collect) {
   ASSIGN_OR_RETURN(const Dialer dialer,
                    DialerFromFlags(host.id(), settings.tenants.state_dir));
   ASSIGN_OR_RETURN(const std::unique_ptr<Uplink> uplink,
@@ -166,34 +177,17 @@ absl::Status ReportUntilStopped(const AgentSettings& settings,
                host.agent_version(), host.name(), settings.aggregators,
                absl::FormatDuration(settings.interval));
 
-  ChangeLog changes;
   absl::Duration last_tick;
   const auto tick = [&] {
     if (const Spool* spool = uplink->spool()) {
       collector.SetExtraStatus(spool->Status());
       batcher.set_state_id(spool->state_id());
     }
-    if (TakeReloadSignal()) {
-      config.Reload();
-      collector.SwitchOff(config.disabled_sources);
-    }
-    const Snapshot& snapshot = collector.Collect(absl::Now());
-    heartbeat.OnTick(snapshot);
+    const Snapshot& snapshot = collect();
     last_tick = snapshot.monotonic_time;
-    for (const auto& [warning, text] : changes.Update(snapshot)) {
-      spdlog::log(warning ? spdlog::level::warn : spdlog::level::info, text);
-    }
     uplink->Send(batcher.Pack(snapshot));
   };
-
-  // Ticks keep to a grid. Those that were missed are skipped, not made up.
-  const absl::Duration start = TimeSinceBoot();
-  const auto time_to_next_tick = [&] {
-    return settings.interval - (TimeSinceBoot() - start) % settings.interval;
-  };
-  do {
-    tick();
-  } while (!WaitForStopSignal(time_to_next_tick()));
+  TickUntilStopped(settings.interval, tick);
 
   // A rate over a shorter time would be mostly noise.
   absl::SleepFor(last_tick + kMinInterval - TimeSinceBoot());
@@ -207,6 +201,58 @@ absl::Status ReportUntilStopped(const AgentSettings& settings,
       !flushed.ok()) {
     spdlog::warn(std::string(flushed.message()));
   }
+  return absl::OkStatus();
+}
+
+// Null if there is to be none.
+absl::StatusOr<std::unique_ptr<MetricsEndpoint>> ServeMetrics(
+    const std::string& address, MetricsPage& page) {
+  if (address.empty()) return nullptr;
+  auto endpoint = MetricsEndpoint::Start(
+      address, [&page] { return page.Text(TimeSinceBoot()); });
+  if (!endpoint.ok()) {
+    return absl::Status(
+        endpoint.status().code(),
+        absl::StrCat("--metrics_listen: ", endpoint.status().message()));
+  }
+  spdlog::info("serving {}", (*endpoint)->url());
+  return endpoint;
+}
+
+absl::Status RunUntilStopped(const AgentSettings& settings,
+                             const v1::Host& host, Collector& collector) {
+  BlockStopSignals();
+  BlockReloadSignal();
+  ConfigFile config = settings.config;
+  ASSIGN_OR_RETURN(
+      Heartbeat heartbeat,
+      Heartbeat::Create(settings.heartbeat_file,
+                        settings.interval + settings.device_timeout));
+  // Each allows for one that is missed.
+  const absl::Duration tick_lasts =
+      2 * (settings.interval + settings.device_timeout);
+  MetricsPage page({host, tick_lasts,
+                    2 * settings.resource_interval + settings.device_timeout});
+  ASSIGN_OR_RETURN(const auto endpoint,
+                   ServeMetrics(settings.metrics_address, page));
+  ChangeLog changes;
+  const auto collect = [&]() -> const Snapshot& {
+    if (TakeReloadSignal()) {
+      config.Reload();
+      collector.SwitchOff(config.disabled_sources);
+    }
+    const Snapshot& snapshot = collector.Collect(absl::Now());
+    heartbeat.OnTick(snapshot);
+    for (const auto& [warning, text] : changes.Update(snapshot)) {
+      spdlog::log(warning ? spdlog::level::warn : spdlog::level::info, text);
+    }
+    if (endpoint != nullptr) page.Publish(snapshot);
+    return snapshot;
+  };
+  if (settings.reports()) {
+    return ReportUntilStopped(settings, host, collector, collect);
+  }
+  TickUntilStopped(settings.interval, collect);
   return absl::OkStatus();
 }
 
@@ -226,7 +272,7 @@ absl::Status Run() {
     return Print(settings.render_once(host, collector.Collect(absl::Now())));
   }
   UnpinIfSwitchedOff(settings);
-  return ReportUntilStopped(settings, host, collector);
+  return RunUntilStopped(settings, host, collector);
 }
 
 }  // namespace

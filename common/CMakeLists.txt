@@ -8,4 +8,6 @@ set_source_files_properties(program.cc PROPERTIES
   COMPILE_DEFINITIONS RDMASCOPE_VERSION="${PROJECT_VERSION}")
 add_subdirectory(catalog)
 add_subdirectory(config)
+add_subdirectory(http)
+add_subdirectory(metrics)
 add_subdirectory(tls)

@@ -1,3 +1,3 @@
 rdmascope_library(agent_once
   SOURCES prometheus.cc render.cc report.cc table.cc
-  DEPS catalog common proto_once)
+  DEPS metrics proto_once)

@@ -2,15 +2,11 @@
 
 #include <algorithm>
 #include <climits>
-#include <cmath>
 #include <map>
 #include <tuple>
 #include <utility>
 #include <vector>
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/str_format.h"
-#include "absl/strings/strip.h"
 #include "agent/job_totals.h"
 #include "common/catalog/catalog.h"
 #include "common/catalog/trace_scopes.h"
@@ -125,15 +121,6 @@ v1::HostReport MakeReport(const v1::Host& host, const Snapshot& snapshot) {
   }
   AddReadings(v1::Device(), snapshot.host_readings, report);
   return report;
-}
-
-std::string FormatNumber(double value) {
-  return absl::StrFormat("%.*f", value == std::floor(value) ? 0 : 6, value);
-}
-
-std::string StateName(v1::SourceState state) {
-  return absl::AsciiStrToLower(
-      absl::StripPrefix(v1::SourceState_Name(state), "SOURCE_STATE_"));
 }
 
 }  // namespace rdmascope

@@ -13,6 +13,8 @@
 #include "absl/strings/str_join.h"
 #include "agent/once/render.h"
 #include "agent/once/report.h"
+#include "common/metrics/exposition.h"
+#include "common/metrics/vocabulary.h"
 #include "common/proto_time.h"
 #include "common/protocol.h"
 #include "common/resource_types.h"

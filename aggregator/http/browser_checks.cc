@@ -1,38 +1,14 @@
 #include "aggregator/http/browser_checks.h"
 
-#include <arpa/inet.h>
-
-#include <algorithm>
-
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "aggregator/http/json.h"
+#include "common/http/listener.h"
 #include "common/text.h"
-#include "re2/re2.h"
 
 namespace rdmascope {
 namespace {
-
-bool IsOurs(absl::string_view host_and_port,
-            const std::vector<std::string>& names) {
-  static constexpr LazyRE2 kHost = {R"((?:\[([^\]]+)\]|([^:\[\]]+))(?::\d+)?)"};
-  std::string in_brackets;
-  std::string host;
-  if (!RE2::FullMatch(std::string(host_and_port), *kHost, &in_brackets,
-                      &host)) {
-    return false;
-  }
-  in6_addr address{};
-  if (host.empty()) {
-    return inet_pton(AF_INET6, in_brackets.c_str(), &address) == 1;
-  }
-  return inet_pton(AF_INET, host.c_str(), &address) == 1 ||
-         absl::EqualsIgnoreCase(host, "localhost") ||
-         std::ranges::any_of(names, [&](const std::string& name) {
-           return absl::EqualsIgnoreCase(host, name);
-         });
-}
 
 // Someone followed a link to a page, whose answer the other site cannot read.
 bool IsLink(const ClientRequest& request) {
@@ -46,7 +22,7 @@ bool IsLink(const ClientRequest& request) {
 absl::Status CheckSite(const ClientRequest& request, bool tls,
                        const std::vector<std::string>& names) {
   const absl::string_view host = request.Header("host");
-  if (!tls && !IsOurs(host, names)) {
+  if (!tls && !IsOwnHost(host, names)) {
     return absl::PermissionDeniedError(absl::StrCat(
         "Host: ", Quoted(host),
         " is not an IP address, localhost, or a name in --http_hosts"));

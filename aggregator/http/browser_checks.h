@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "aggregator/http/request_parser.h"
+#include "common/http/request_parser.h"
 
 namespace rdmascope {
 

@@ -7,8 +7,8 @@
 
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
-#include "aggregator/http/request_parser.h"
 #include "aggregator/server/call.h"
+#include "common/http/request_parser.h"
 
 namespace rdmascope {
 

@@ -1,6 +1,6 @@
 #include "aggregator/http/http_server.h"
 
-#include <netdb.h>
+#include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <sys/socket.h>
@@ -13,13 +13,12 @@
 #include <thread>
 #include <utility>
 
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "aggregator/http/browser_checks.h"
-#include "aggregator/http/connection.h"
+#include "aggregator/server/query_limits.h"
+#include "common/http/connection.h"
+#include "common/http/listener.h"
 #include "common/status_macros.h"
-#include "common/text.h"
-#include "common/tls/loopback.h"
 #include "common/tls/openssl.h"
 #include "common/tls/ssl_server.h"
 #include "common/unique_fd.h"
@@ -29,58 +28,6 @@ namespace {
 
 constexpr absl::Duration kLinger = absl::Seconds(1);
 constexpr std::chrono::milliseconds kSweepInterval(100);
-
-void Set(const UniqueFd& socket, int level, int option, int value) {
-  setsockopt(socket.get(), level, option, &value, sizeof value);
-}
-
-struct Endpoint {
-  std::string host;
-  std::string port;
-};
-
-// `get` is getsockname or getpeername.
-Endpoint EndpointOf(const UniqueFd& socket, decltype(getsockname) get) {
-  sockaddr_storage storage{};
-  auto* const address = reinterpret_cast<sockaddr*>(&storage);
-  socklen_t size = sizeof storage;
-  char host[NI_MAXHOST] = "";
-  char port[NI_MAXSERV] = "";
-  if (get(socket.get(), address, &size) == 0) {
-    getnameinfo(address, size, host, sizeof host, port, sizeof port,
-                NI_NUMERICHOST | NI_NUMERICSERV);
-  }
-  return {host, port};
-}
-
-absl::StatusOr<UniqueFd> Listen(const std::string& address) {
-  const size_t colon = address.rfind(':');
-  uint32_t port = 0;
-  if (colon == std::string::npos || colon == 0 ||
-      !absl::SimpleAtoi(address.substr(colon + 1), &port) || port > 65535) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        Quoted(address), " is not HOST:PORT, such as 127.0.0.1:7411"));
-  }
-  const addrinfo hints{.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
-  addrinfo* found = nullptr;
-  const int error = getaddrinfo(std::string(HostOf(address)).c_str(),
-                                absl::StrCat(port).c_str(), &hints, &found);
-  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> all(found, freeaddrinfo);
-  std::string cause = gai_strerror(error);
-  for (; found != nullptr; found = found->ai_next) {
-    UniqueFd listener(socket(found->ai_family,
-                             SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-    Set(listener, SOL_SOCKET, SO_REUSEADDR, 1);
-    if (bind(listener.get(), found->ai_addr, found->ai_addrlen) == 0 &&
-        listen(listener.get(), SOMAXCONN) == 0) {
-      return listener;
-    }
-    cause = std::generic_category().message(errno);
-    if (errno == EADDRINUSE) break;
-  }
-  return absl::UnavailableError(
-      absl::StrCat("cannot listen on ", Quoted(address), ": ", cause));
-}
 
 HttpConnection::Deadline After(absl::Duration wait) {
   return std::chrono::steady_clock::now() + absl::ToChronoNanoseconds(wait);
@@ -94,11 +41,9 @@ class Server final : public HttpServer {
         routes_(std::move(routes)),
         listener_(std::move(listener)),
         tls_(std::move(tls)),
-        url_(absl::StrCat(
-            tls_ ? "https://" : "http://",
-            options_.address.substr(0, options_.address.rfind(':') + 1),
-            EndpointOf(listener_, getsockname).port)),
-        acceptor_([this](const std::stop_token& stop) { Accept(stop); }) {}
+        url_(absl::StrCat(tls_ ? "https://" : "http://",
+                          BoundAddress(options_.address, listener_))),
+        acceptor_([this](const std::stop_token& stop) { Run(stop); }) {}
 
   const std::string& url() const override { return url_; }
 
@@ -113,7 +58,7 @@ class Server final : public HttpServer {
     std::jthread thread;
   };
 
-  void Accept(const std::stop_token& stop) {
+  void Run(const std::stop_token& stop) {
     // OpenSSL writes with write(). The clients' threads inherit the mask.
     sigset_t pipe;
     sigemptyset(&pipe);
@@ -124,8 +69,7 @@ class Server final : public HttpServer {
       pollfd wanted{.fd = listener_.get(), .events = POLLIN};
       poll(&wanted, 1, kSweepInterval.count());
       clients.remove_if([](const Client& one) { return one.done.load(); });
-      UniqueFd socket(accept4(listener_.get(), nullptr, nullptr,
-                              SOCK_NONBLOCK | SOCK_CLOEXEC));
+      UniqueFd socket = Accept(listener_);
       if (socket.valid()) {
         Admit(std::move(socket), clients);
       } else if (errno != EAGAIN && errno != ECONNABORTED) {
@@ -137,7 +81,7 @@ class Server final : public HttpServer {
   }
 
   void Admit(UniqueFd socket, std::list<Client>& clients) {
-    std::string host = EndpointOf(socket, getpeername).host;
+    std::string host = PeerOf(socket);
     if (clients.size() >= options_.max_connections) {
       return TurnAway(socket, options_.max_connections, "");
     }
@@ -146,12 +90,12 @@ class Server final : public HttpServer {
       return TurnAway(socket, options_.max_connections_of_one_address,
                       " from one address");
     }
-    Set(socket, IPPROTO_TCP, TCP_NODELAY, 1);
+    SetOption(socket, IPPROTO_TCP, TCP_NODELAY, 1);
     // A watcher whose machine has gone is noticed within a minute.
-    Set(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
-    Set(socket, IPPROTO_TCP, TCP_KEEPIDLE, 30);
-    Set(socket, IPPROTO_TCP, TCP_KEEPINTVL, 10);
-    Set(socket, IPPROTO_TCP, TCP_USER_TIMEOUT, 50'000);
+    SetOption(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
+    SetOption(socket, IPPROTO_TCP, TCP_KEEPIDLE, 30);
+    SetOption(socket, IPPROTO_TCP, TCP_KEEPINTVL, 10);
+    SetOption(socket, IPPROTO_TCP, TCP_USER_TIMEOUT, 50'000);
     Client& client = clients.emplace_back(std::move(socket), std::move(host));
     try {
       client.thread = std::jthread([this, &client] {
@@ -204,7 +148,7 @@ class Server final : public HttpServer {
   absl::StatusOr<ClientRequest> Receive(HttpConnection& connection,
                                         std::string& unparsed) const {
     const HttpConnection::Deadline deadline = After(options_.request_time);
-    RequestParser parser;
+    RequestParser parser(kMaxQueryBytes);
     bool continued = false;
     do {
       ASSIGN_OR_RETURN(auto request, parser.Parse(unparsed));

@@ -1,7 +1,7 @@
 // The input is what an HTTP client sends, whole or in two pieces.
 
 #include "aggregator/http/json.h"
-#include "aggregator/http/request_parser.h"
+#include "common/http/request_parser.h"
 #include "rdmascope/v1/query.pb.h"
 #include "tests/fuzz/target.h"
 
@@ -9,7 +9,7 @@ namespace rdmascope::fuzz {
 namespace {
 
 std::optional<ClientRequest> Parse(absl::string_view input, size_t cut) {
-  RequestParser parser;
+  RequestParser parser(/*max_body_bytes=*/1024);
   std::string bytes;
   for (const absl::string_view piece :
        {input.substr(0, cut), input.substr(cut)}) {

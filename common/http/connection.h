@@ -1,5 +1,5 @@
-#ifndef RDMASCOPE_AGGREGATOR_HTTP_CONNECTION_H_
-#define RDMASCOPE_AGGREGATOR_HTTP_CONNECTION_H_
+#ifndef RDMASCOPE_COMMON_HTTP_CONNECTION_H_
+#define RDMASCOPE_COMMON_HTTP_CONNECTION_H_
 
 #include <chrono>
 #include <functional>
@@ -14,8 +14,8 @@ struct ssl_st;
 namespace rdmascope {
 
 // A client's socket, in the clear or under TLS. Each wait has a deadline for
-// the whole of it, which a client cannot put off by trickling. The thread that
-// uses it must block SIGPIPE.
+// the whole of it, which a client cannot put off by trickling. Under TLS, the
+// thread that uses it must block SIGPIPE.
 class HttpConnection {
  public:
   using Deadline = std::chrono::steady_clock::time_point;
@@ -50,4 +50,4 @@ class HttpConnection {
 
 }  // namespace rdmascope
 
-#endif  // RDMASCOPE_AGGREGATOR_HTTP_CONNECTION_H_
+#endif  // RDMASCOPE_COMMON_HTTP_CONNECTION_H_

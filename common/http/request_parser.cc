@@ -1,4 +1,4 @@
-#include "aggregator/http/request_parser.h"
+#include "common/http/request_parser.h"
 
 #include <boost/beast/http/parser.hpp>
 #include <boost/beast/http/string_body.hpp>
@@ -8,7 +8,6 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "aggregator/server/query_limits.h"
 
 namespace rdmascope {
 namespace {
@@ -44,12 +43,15 @@ ClientRequest Convert(http::request<http::string_body> message) {
 
 struct RequestParser::State {
   http::request_parser<http::string_body> parser;
+  size_t max_body_bytes = 0;
   size_t consumed = 0;
 };
 
-RequestParser::RequestParser() : state_(std::make_unique<State>()) {
+RequestParser::RequestParser(size_t max_body_bytes)
+    : state_(std::make_unique<State>()) {
+  state_->max_body_bytes = max_body_bytes;
   state_->parser.header_limit(kMaxHeadBytes);
-  state_->parser.body_limit(kMaxQueryBytes);
+  state_->parser.body_limit(max_body_bytes);
 }
 
 RequestParser::~RequestParser() = default;
@@ -72,7 +74,7 @@ absl::StatusOr<std::optional<ClientRequest>> RequestParser::Parse(
       return TooLarge("the request line and headers are", kMaxHeadBytes);
     }
     if (error == http::error::body_limit) {
-      return TooLarge("the body is", kMaxQueryBytes);
+      return TooLarge("the body is", state_->max_body_bytes);
     }
     if (stalled) break;
     if (error) {

@@ -1,8 +1,9 @@
 // From bytes to HTTP/1.1 requests.
 
-#ifndef RDMASCOPE_AGGREGATOR_HTTP_REQUEST_PARSER_H_
-#define RDMASCOPE_AGGREGATOR_HTTP_REQUEST_PARSER_H_
+#ifndef RDMASCOPE_COMMON_HTTP_REQUEST_PARSER_H_
+#define RDMASCOPE_COMMON_HTTP_REQUEST_PARSER_H_
 
+#include <cstddef>
 #include <map>
 #include <memory>
 #include <optional>
@@ -33,7 +34,7 @@ struct ClientRequest {
 // Parses one request.
 class RequestParser {
  public:
-  RequestParser();
+  explicit RequestParser(size_t max_body_bytes);
   ~RequestParser();
 
   // Consumes what it can from the front of `bytes`. Nothing while it needs
@@ -51,4 +52,4 @@ class RequestParser {
 
 }  // namespace rdmascope
 
-#endif  // RDMASCOPE_AGGREGATOR_HTTP_REQUEST_PARSER_H_
+#endif  // RDMASCOPE_COMMON_HTTP_REQUEST_PARSER_H_

@@ -1,4 +1,4 @@
-#include "aggregator/http/connection.h"
+#include "common/http/connection.h"
 
 #include <openssl/err.h>
 #include <openssl/ssl.h>
@@ -69,7 +69,7 @@ bool HttpConnection::Write(Deadline deadline, absl::string_view bytes) {
     const size_t size = Transfer(deadline, POLLOUT, [&]() -> ssize_t {
       return tls_ ? SSL_write(ssl_.get(), bytes.data(),
                               static_cast<int>(bytes.size()))
-                  : send(socket_, bytes.data(), bytes.size(), 0);
+                  : send(socket_, bytes.data(), bytes.size(), MSG_NOSIGNAL);
     });
     if (size == 0) return false;
     bytes.remove_prefix(size);
