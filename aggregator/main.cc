@@ -55,17 +55,19 @@ ABSL_FLAG(bool, verify, false,
 ABSL_FLAG(std::string, restore, "",
           "Verify this backup, copy it to --data_dir, which must be new or "
           "empty, and exit.");
-ABSL_FLAG(
-    std::string, config, "",
-    "A YAML file of hooks, rules and access, read again on SIGHUP. Without it "
-    "the detectors run with their defaults.");
+ABSL_FLAG(std::string, config, "",
+          "A YAML file of hooks, rules, access and remote write, read again on "
+          "SIGHUP. Without it the detectors run with their defaults.");
 ABSL_FLAG(std::string, alertmanager, "",
           "URL[,URL] of every Alertmanager instance, such as "
           "http://127.0.0.1:9093. They get warnings and critical incidents.");
+ABSL_FLAG(std::string, remote_write, "",
+          "The URL of a Prometheus-compatible store that gets this cell's "
+          "signals, resource usage and findings, such as "
+          "http://127.0.0.1:9090/api/v1/write.");
 ABSL_FLAG(bool, check_config, false,
-          "Check --config, --alertmanager and the TLS files, print what they "
-          "come to, and "
-          "exit.");
+          "Check --config, --alertmanager, --remote_write and the TLS files, "
+          "print what they come to, and exit.");
 ABSL_FLAG(bool, test_alert, false,
           "Send a test alert to every hook, print what each answered, and "
           "exit.");
@@ -134,6 +136,9 @@ absl::Status PrintConfig(const Config& config) {
   }
   for (const Destination& destination : config.destinations) {
     absl::PrintF("%s\n", Describe(destination));
+  }
+  for (const RemoteTarget& target : config.remote_targets) {
+    absl::PrintF("%s\n", Describe(target));
   }
   for (const std::string& line : config.rules.settings()) {
     absl::PrintF("%s\n", line);
@@ -251,7 +256,8 @@ absl::Status Run() {
   if (verify) return VerifyDataDir();
   if (!backup.empty()) return RestoreDataDir(backup);
   const ConfigSource source{absl::GetFlag(FLAGS_config),
-                            absl::GetFlag(FLAGS_alertmanager)};
+                            absl::GetFlag(FLAGS_alertmanager),
+                            absl::GetFlag(FLAGS_remote_write)};
   ASSIGN_OR_RETURN(Config config, Config::Load(source));
   if (check) return PrintConfig(config);
   if (test) return TestHooks(config);

@@ -25,6 +25,7 @@ endforeach()
 install(FILES cloud-init.yaml DESTINATION share/rdmascope/examples COMPONENT agent)
 install(FILES aggregator.example.yaml
   DESTINATION share/rdmascope/examples COMPONENT aggregator)
+install(DIRECTORY prometheus DESTINATION share/rdmascope/examples COMPONENT aggregator)
 
 configure_file(ca rdmascope-ca @ONLY)
 install(PROGRAMS ${CMAKE_CURRENT_BINARY_DIR}/rdmascope-ca TYPE BIN COMPONENT cli)

@@ -1,5 +1,6 @@
 # An example for `rdmascope-aggregator --config=FILE`. Every top-level key is
-# optional. docs/alerts.md describes the hooks, and docs/detectors.md the rules.
+# optional. docs/alerts.md describes the hooks, docs/prometheus.md remote write,
+# and docs/detectors.md the rules.
 
 # Two aggregators that watch the same hosts must have the same cell.
 cell: us-east-1a
@@ -29,6 +30,14 @@ hooks:
     url: http://127.0.0.1:8080/rdmascope
     secret: change-me  # Better: secret_file, with a path.
     timeout: 5s
+
+# Every cell writes to the same store, which answers across them.
+remote_write:
+  - name: fleet
+    url: http://127.0.0.1:8428/api/v1/write
+    replica: a  # And b on this cell's other aggregator.
+    labels: {region: us-east-1}
+    except_metrics: ['rdma_cq_.*']
 
 detectors:
   port_down: {hold: 30s}

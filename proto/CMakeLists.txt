@@ -42,6 +42,7 @@ rdmascope_proto(proto_ingest_service GRPC FILES rdmascope/v1/ingest
 rdmascope_proto(proto_services GRPC FILES rdmascope/v1/fleet
   DEPS proto_fleet proto_ingest_service)
 rdmascope_proto(proto_store FILES rdmascope/store/v1/store DEPS proto_messages)
+rdmascope_proto(proto_export FILES rdmascope/store/v1/export DEPS protobuf::libprotobuf)
 rdmascope_proto(proto_spool FILES rdmascope/spool/v1/spool DEPS proto_messages)
 rdmascope_proto(proto_once FILES rdmascope/v1/once DEPS proto_messages)
 rdmascope_proto(proto_cli FILES rdmascope/v1/cli DEPS proto_alert)
@@ -55,5 +56,5 @@ rdmascope_proto(proto_health ROOT ${GRPC_PROTO_ROOT} FILES grpc/health/v1/health
 
 # Every generated header, for tools that read the source without building it.
 add_custom_target(protos
-  DEPENDS proto_cli proto_enrolment_service proto_health proto_once proto_remote_write
-    proto_services proto_spool proto_store)
+  DEPENDS proto_cli proto_enrolment_service proto_export proto_health proto_once
+    proto_remote_write proto_services proto_spool proto_store)

@@ -107,10 +107,12 @@ class Alertmanager final : public Receiver {
     for (const v1::Notification& notification : notifications) {
       *alerts.add_values()->mutable_struct_value() = Alert(notification, now);
     }
-    HttpRequest request{
-        .url = url_, .credentials = credentials_, .timeout = timeout_};
+    HttpRequest request{.url = url_,
+                        .credentials = credentials_,
+                        .headers = {kJsonHeader},
+                        .timeout = timeout_};
     const auto printed =
-        google::protobuf::util::MessageToJsonString(alerts, &request.json);
+        google::protobuf::util::MessageToJsonString(alerts, &request.body);
     if (!printed.ok()) return {Outcome::kRefused, printed.ToString()};
 
     const absl::StatusOr<HttpReply> reply = HttpPost(request, cancelled);

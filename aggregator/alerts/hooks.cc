@@ -27,12 +27,6 @@ std::vector<HookType> HookTypes() {
 
 constexpr char kFlagHook[] = "alertmanager";
 
-absl::StatusOr<std::string> ParseName(const Setting& setting) {
-  ASSIGN_OR_RETURN(std::string name, setting.Text());
-  if (!name.empty() && name == CleanName(name)) return name;
-  return setting.Mistake(setting.key() + " must be a short line of text");
-}
-
 absl::StatusOr<std::vector<std::string>> ParseKinds(
     const Setting& setting, const std::vector<std::string>& valid) {
   ASSIGN_OR_RETURN(const std::vector<Setting> items, setting.OneOrMore());
@@ -207,13 +201,7 @@ absl::Status AddHook(HookSettings settings, const std::string& cell,
   if (const Setting given = entry["incidents"]) {
     ASSIGN_OR_RETURN(hook.route.incidents, given.Bool());
   }
-  if (const Setting given = entry["timeout"]) {
-    ASSIGN_OR_RETURN(settings.timeout,
-                     given.Duration(absl::Milliseconds(100), absl::Minutes(5)));
-  }
-  ASSIGN_OR_RETURN(settings.urls, ParseUrls(settings));
-  ASSIGN_OR_RETURN(settings.credentials.ca_file, ParseCaFile(settings));
-  ASSIGN_OR_RETURN(settings.credentials.token_file, ParseTokenFile(settings));
+  RETURN_IF_ERROR(ParseEndpoint(settings));
   return AddReceivers(std::move(hook), type, settings, destinations);
 }
 
@@ -231,6 +219,23 @@ absl::Status AddFlagHook(const std::string& flag, const std::string& cell,
 }
 
 }  // namespace
+
+absl::StatusOr<std::string> ParseName(const Setting& setting) {
+  ASSIGN_OR_RETURN(std::string name, setting.Text());
+  if (!name.empty() && name == CleanName(name)) return name;
+  return setting.Mistake(setting.key() + " must be a short line of text");
+}
+
+absl::Status ParseEndpoint(HookSettings& settings) {
+  if (const Setting given = settings.entry["timeout"]) {
+    ASSIGN_OR_RETURN(settings.timeout,
+                     given.Duration(absl::Milliseconds(100), absl::Minutes(5)));
+  }
+  ASSIGN_OR_RETURN(settings.urls, ParseUrls(settings));
+  ASSIGN_OR_RETURN(settings.credentials.ca_file, ParseCaFile(settings));
+  ASSIGN_OR_RETURN(settings.credentials.token_file, ParseTokenFile(settings));
+  return absl::OkStatus();
+}
 
 bool Route::Takes(const v1::Incident& incident) const {
   const auto wanted = [&](const std::string& kind) {

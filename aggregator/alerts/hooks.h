@@ -41,6 +41,13 @@ struct Destination {
 // What it is sent, in a line with no secret.
 std::string Describe(const Destination& destination);
 
+// A short line of text.
+absl::StatusOr<std::string> ParseName(const Setting& setting);
+
+// Fills in the rest of `settings` from its entry's keys "url", "url_file",
+// "timeout", "ca_file", "token_file" and "insecure".
+absl::Status ParseEndpoint(HookSettings& settings);
+
 // Reads the keys "cell" and "hooks" of `file`, which need not be there and
 // whose relative paths start in `folder`. `kinds` are those that a route may
 // name. `alertmanagers` is the flag: URLs with commas between them. No error

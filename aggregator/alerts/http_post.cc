@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <memory>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "common/program.h"
@@ -49,6 +50,22 @@ absl::StatusOr<std::string> TokenOf(const HttpCredentials& credentials) {
       absl::StrCat("token_file: ", token.status().message()));
 }
 
+void ReadHead(CURL* curl, HttpReply& reply) {
+  long code = 0;
+  curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &code);
+  reply.code = static_cast<int>(code);
+  curl_off_t seconds = 0;
+  curl_easy_getinfo(curl, CURLINFO_RETRY_AFTER, &seconds);
+  reply.retry_after = absl::Seconds(seconds);
+  curl_header* date = nullptr;
+  if (curl_easy_header(curl, "Date", 0, CURLH_HEADER, -1, &date) != CURLHE_OK) {
+    return;
+  }
+  if (const time_t time = curl_getdate(date->value, nullptr); time > 0) {
+    reply.date = absl::FromTimeT(time);
+  }
+}
+
 }  // namespace
 
 absl::StatusOr<Url> Url::Parse(const std::string& text) {
@@ -76,18 +93,19 @@ bool Url::IsOnLoopback() const {
   return IsLoopback(origin.substr(origin.rfind('/') + 1));
 }
 
-absl::StatusOr<HttpReply> HttpPost(const HttpRequest& request,
-                                   const std::function<bool()>& cancelled) {
+HttpClient::HttpClient() : handle_(nullptr, curl_easy_cleanup) {
   static const CURLcode started = curl_global_init(CURL_GLOBAL_DEFAULT);
-  const std::unique_ptr<CURL, Free<curl_easy_cleanup>> handle(
-      started == CURLE_OK ? curl_easy_init() : nullptr);
+  if (started == CURLE_OK) handle_.reset(curl_easy_init());
+}
+
+absl::StatusOr<HttpReply> HttpClient::Post(
+    const HttpRequest& request, const std::function<bool()>& cancelled) {
+  // Else a large body waits for a "100 Continue" that may never come.
   const std::unique_ptr<curl_slist, Free<curl_slist_free_all>> headers(
-      curl_slist_append(nullptr, "Content-Type: application/json"));
-  if (handle == nullptr || headers == nullptr) {
+      curl_slist_append(nullptr, "Expect:"));
+  if (handle_ == nullptr || headers == nullptr) {
     return absl::InternalError("libcurl did not start");
   }
-  // Else a large body waits for a "100 Continue" that may never come.
-  curl_slist_append(headers.get(), "Expect:");
   for (const std::string& header : request.headers) {
     curl_slist_append(headers.get(), header.c_str());
   }
@@ -101,7 +119,9 @@ absl::StatusOr<HttpReply> HttpPost(const HttpRequest& request,
 
   HttpReply reply;
   char error[CURL_ERROR_SIZE] = "";
-  CURL* const curl = handle.get();
+  CURL* const curl = handle_.get();
+  // The options point into this call.
+  const absl::Cleanup reset = [curl] { curl_easy_reset(curl); };
   curl_easy_setopt(curl, CURLOPT_URL, request.url.c_str());
   // A proxy would take it off this machine, with its credentials.
   if (url.IsOnLoopback()) curl_easy_setopt(curl, CURLOPT_PROXY, "");
@@ -109,10 +129,16 @@ absl::StatusOr<HttpReply> HttpPost(const HttpRequest& request,
     curl_easy_setopt(curl, CURLOPT_CAINFO, credentials.ca_file.c_str());
     curl_easy_setopt(curl, CURLOPT_CAPATH, nullptr);
   }
+  if (!credentials.cert_file.empty()) {
+    curl_easy_setopt(curl, CURLOPT_SSLCERT, credentials.cert_file.c_str());
+    curl_easy_setopt(curl, CURLOPT_SSLKEY, credentials.key_file.c_str());
+  }
   curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers.get());
   curl_easy_setopt(curl, CURLOPT_USERAGENT,
                    absl::StrCat("rdmascope/", Version()).c_str());
-  curl_easy_setopt(curl, CURLOPT_POSTFIELDS, request.json.c_str());
+  curl_easy_setopt(curl, CURLOPT_POSTFIELDS, request.body.data());
+  curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE,
+                   static_cast<curl_off_t>(request.body.size()));
   curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS,
                    absl::ToInt64Milliseconds(request.timeout));
   curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
@@ -130,9 +156,7 @@ absl::StatusOr<HttpReply> HttpPost(const HttpRequest& request,
     return absl::UnavailableError(
         CleanName(error[0] != '\0' ? error : curl_easy_strerror(code)));
   }
-  long code = 0;
-  curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &code);
-  reply.code = static_cast<int>(code);
+  ReadHead(curl, reply);
   // The token's start will do, as the body may have been cut within it.
   if ((!token.empty() && absl::StrContains(reply.body, token.substr(0, 16))) ||
       (url.has_user && absl::StrContains(reply.body, "Basic "))) {

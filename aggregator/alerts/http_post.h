@@ -1,9 +1,11 @@
-// The hooks' one seam to libcurl.
+// The aggregator's one seam to libcurl.
 
 #ifndef RDMASCOPE_AGGREGATOR_ALERTS_HTTP_POST_H_
 #define RDMASCOPE_AGGREGATOR_ALERTS_HTTP_POST_H_
 
 #include <functional>
+#include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -33,14 +35,17 @@ struct HttpCredentials {
   // The authorities to trust in place of the system's.
   std::string ca_file;
   std::string token_file;
+  // The client's own certificate and its key.
+  std::string cert_file;
+  std::string key_file;
 };
 
 struct HttpRequest {
   std::string url;
   HttpCredentials credentials;
-  // Each "Name: value".
+  // Each "Name: value", with the Content-Type.
   std::vector<std::string> headers;
-  std::string json;
+  std::string body;
   absl::Duration timeout;
 };
 
@@ -48,13 +53,33 @@ struct HttpReply {
   int code = 0;
   // Only its start, and nothing if it seems to echo a credential.
   std::string body;
+  // Its headers of these names.
+  std::optional<absl::Time> date;
+  absl::Duration retry_after;
 };
 
-// Posts on a new connection, and follows no redirect. An error means that no
-// reply came, and holds no more of the URL than its host and port. `cancelled`
-// is polled at least once a second. Thread-safe.
-absl::StatusOr<HttpReply> HttpPost(const HttpRequest& request,
-                                   const std::function<bool()>& cancelled);
+inline constexpr char kJsonHeader[] = "Content-Type: application/json";
+
+// Keeps its connection from one request to the next.
+class HttpClient {
+ public:
+  HttpClient();
+
+  // Follows no redirect. An error means that no reply came, and holds no more
+  // of the URL than its host and port. `cancelled` is polled at least once a
+  // second.
+  absl::StatusOr<HttpReply> Post(const HttpRequest& request,
+                                 const std::function<bool()>& cancelled);
+
+ private:
+  std::unique_ptr<void, void (*)(void*)> handle_;  // A CURL, or null.
+};
+
+// On a new connection. Thread-safe.
+inline absl::StatusOr<HttpReply> HttpPost(
+    const HttpRequest& request, const std::function<bool()>& cancelled) {
+  return HttpClient().Post(request, cancelled);
+}
 
 }  // namespace rdmascope
 

@@ -38,15 +38,15 @@ class Webhook final : public Receiver {
     google::protobuf::util::JsonPrintOptions options;
     options.preserve_proto_field_names = true;
     const auto printed = google::protobuf::util::MessageToJsonString(
-        notifications.front(), &request.json, options);
+        notifications.front(), &request.body, options);
     if (!printed.ok()) return {Outcome::kRefused, printed.ToString()};
 
     // Signed anew at each attempt, so that a receiver can refuse old requests.
     const std::string timestamp = absl::StrCat(absl::ToUnixSeconds(now));
     request.headers = {
-        "X-Rdmascope-Timestamp: " + timestamp,
+        kJsonHeader, "X-Rdmascope-Timestamp: " + timestamp,
         "X-Rdmascope-Signature: sha256=" +
-            HmacSha256(secret_, absl::StrCat(timestamp, ".", request.json))};
+            HmacSha256(secret_, absl::StrCat(timestamp, ".", request.body))};
     return Outcome::Of(HttpPost(request, cancelled));
   }
 

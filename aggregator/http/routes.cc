@@ -3,12 +3,14 @@
 #include <memory>
 #include <utility>
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "aggregator/http/browser_checks.h"
 #include "aggregator/http/json.h"
 #include "aggregator/server/fleet_api.h"
 #include "aggregator/web/files.h"
+#include "common/metrics/exposition.h"
 #include "common/status_macros.h"
 #include "common/text.h"
 
@@ -96,6 +98,24 @@ void AddDashboard(std::vector<HttpRoute>& routes) {
   }
 }
 
+// A scraper that gives up gets nothing, not even the aggregator's health.
+absl::Duration PatienceOf(const ClientRequest& request) {
+  constexpr double kUsualSeconds = 10;
+  double seconds = 0;
+  const bool told =
+      absl::SimpleAtod(request.Header("x-prometheus-scrape-timeout-seconds"),
+                       &seconds) &&
+      seconds > 0;
+  return absl::Seconds(told ? seconds : kUsualSeconds) * 0.75;
+}
+
+absl::Status ServeMetrics(const FleetApi& api, Exchange& exchange) {
+  ASSIGN_OR_RETURN(const std::string text,
+                   api.Scrape(exchange.call(), PatienceOf(exchange.request())));
+  exchange.Reply(kExpositionType, text);
+  return absl::OkStatus();
+}
+
 // It lists the others, so it comes last.
 void AddIndex(std::vector<HttpRoute>& routes) {
   routes.push_back({"GET", kIndexPath, Public});
@@ -116,6 +136,13 @@ std::vector<HttpRoute> AggregatorRoutes(const FleetApi& api,
        std::bind_front(ServeJson, R"({"status":"ok"})")},
       {"GET", "/readyz", Public,
        std::bind_front(ServeReadiness, std::move(storing))},
+      {"GET", "/metrics",
+       [](const Call& call) {
+         return Authorise(call,
+                          *FleetApi::Service().FindMethodByName("GetStatus"))
+             .status();
+       },
+       std::bind_front(ServeMetrics, std::cref(api))},
   };
   AddRpcs(api, routes);
   AddDashboard(routes);

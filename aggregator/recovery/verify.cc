@@ -4,6 +4,7 @@
 #include "aggregator/recovery/verify.h"
 
 #include <fcntl.h>
+#include <snappy.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -13,10 +14,12 @@
 
 #include "absl/strings/str_cat.h"
 #include "aggregator/alerts/matchers.h"
+#include "aggregator/store/coding.h"
 #include "aggregator/store/data_folder.h"
 #include "aggregator/store/database.h"
 #include "common/status_macros.h"
 #include "common/text.h"
+#include "rdmascope/store/v1/export.pb.h"
 #include "rdmascope/v1/alert.pb.h"
 #include "rdmascope/v1/enrolment.pb.h"
 
@@ -131,6 +134,40 @@ void VerifyEnrolments(Records& records) {
   });
 }
 
+// A time, a flag, and the series of a host.
+absl::Status CheckExportedHost(absl::string_view value) {
+  std::string plain;
+  store::v1::ExportedHost host;
+  RETURN_IF_ERROR(Require(
+      value.size() >= 9 &&
+          snappy::Uncompress(value.data() + 9, value.size() - 9, &plain) &&
+          host.ParseFromString(plain),
+      "it does not parse"));
+  return Require(BigEndian(host.heard_ms(), 8) == value.substr(0, 8),
+                 "its two times differ");
+}
+
+void VerifyExport(Records& records) {
+  const auto after_name = [](absl::string_view key) {
+    return key.size() - std::min(key.find('\0'), key.size() - 1) - 1;
+  };
+  records.Check('C', "remote write cursors", [](auto, absl::string_view value) {
+    return Parse(value, store::v1::ExportCursor());
+  });
+  records.Check('H', "remote write hosts",
+                [](auto, auto value) { return CheckExportedHost(value); });
+  records.Check('G', "remote write gaps", [&](auto key, auto value) {
+    RETURN_IF_ERROR(Require(after_name(key) > 8, "it is too short"));
+    return CheckExportedHost(value);
+  });
+  records.Check('Q', "remote write requests", [&](auto key, auto value) {
+    return Require(
+        after_name(key) == 9 && value.size() > 4 &&
+            snappy::IsValidCompressedBuffer(value.data() + 4, value.size() - 4),
+        "it is no request");
+  });
+}
+
 void VerifyDatabase(const std::filesystem::path& dir, const std::string& name,
                     Verdict& verdict) {
   const auto database = Database::OpenReadOnly(dir / name);
@@ -148,6 +185,7 @@ void VerifyDatabase(const std::filesystem::path& dir, const std::string& name,
   if (name == kIncidentsFolder) VerifyIncidents(records);
   if (name == kAlertsFolder) VerifyAlerts(records);
   if (name == kEnrolmentsFolder) VerifyEnrolments(records);
+  if (name == kExportFolder) VerifyExport(records);
 }
 
 }  // namespace

@@ -30,6 +30,9 @@ absl::StatusOr<Config> Config::Load(const ConfigSource& source) {
   if (const Setting cell = file["cell"]) {
     ASSIGN_OR_RETURN(config.cell, cell.Text());
   }
+  ASSIGN_OR_RETURN(config.remote_targets,
+                   ParseRemoteTargets(file["remote_write"], folder, config.cell,
+                                      source.remote_write));
   ASSIGN_OR_RETURN(config.access, AccessPolicy::Parse(file["access"], folder));
   return config;
 }

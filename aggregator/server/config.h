@@ -10,19 +10,21 @@
 #include "aggregator/access/policy.h"
 #include "aggregator/alerts/hooks.h"
 #include "aggregator/diagnosis/rules.h"
+#include "aggregator/export/remote/target.h"
 
 namespace rdmascope {
 
-// The flags --config and --alertmanager. Either may be empty.
+// The flags --config, --alertmanager and --remote_write. Any may be empty.
 struct ConfigSource {
   std::string path;
   std::string alertmanagers;
+  std::string remote_write;
 };
 
 struct Config {
   // The file's top-level keys, but for those of the rules.
   static std::vector<absl::string_view> OwnKeys() {
-    return {"access", "cell", "hooks"};
+    return {"access", "cell", "hooks", "remote_write"};
   }
 
   // Reads the file, and those that it names. An error is an InvalidArgument.
@@ -32,6 +34,7 @@ struct Config {
   Rules rules;
   std::vector<Destination> destinations;
   std::string cell = "default";
+  std::vector<RemoteTarget> remote_targets;
   AccessPolicy access;
 };
 

@@ -1,14 +1,18 @@
 #include "aggregator/server/fleet_api.h"
 
+#include <algorithm>
 #include <memory>
 #include <utility>
 
+#include "absl/strings/strip.h"
 #include "aggregator/access/access.h"
 #include "aggregator/alerts/test_alert.h"
 #include "aggregator/diagnosis/backtest.h"
 #include "aggregator/diagnosis/diagnose.h"
 #include "aggregator/diagnosis/findings.h"
 #include "aggregator/enrolment/enrolments.h"
+#include "aggregator/export/scrape/health.h"
+#include "aggregator/export/scrape/rollups.h"
 #include "aggregator/query/budget.h"
 #include "aggregator/query/host_map.h"
 #include "aggregator/query/queries.h"
@@ -18,6 +22,7 @@
 #include "aggregator/server/monitor.h"
 #include "aggregator/server/turnstile.h"
 #include "aggregator/store/store.h"
+#include "common/metrics/process.h"
 #include "common/proto_time.h"
 #include "rdmascope/v1/fleet.pb.h"
 
@@ -80,6 +85,9 @@ absl::StatusOr<v1::GetStatusResponse> WholeStatus(
   }
   for (const v1::HookStatus& hook : monitor.notifier().HookStatuses()) {
     *response.add_hooks() = hook;
+  }
+  for (const RemoteTally& tally : monitor.exporter().Tallies()) {
+    *response.add_remote_writes() = tally.Status();
   }
   return response;
 }
@@ -219,14 +227,60 @@ absl::Status FleetApi::Answer(const Call& call, const Message& request,
   RETURN_IF_ERROR(CheckRequestSize(request));
   const auto method = methods_.find(request.GetDescriptor());
   if (method == methods_.end()) return NoMethod(request);
-  const auto work = [&](const std::function<bool()>& cancelled) {
+  const absl::string_view name =
+      absl::StripSuffix(request.GetDescriptor()->name(), "Request");
+  return Run(call, caller, std::string(name), method->second.deadline,
+             [&](const CallContext& context) {
+               return method->second.answer(context, request, response);
+             });
+}
+
+absl::Status FleetApi::Run(
+    const Call& call, const Caller& caller, const std::string& name,
+    absl::Duration deadline,
+    const std::function<absl::Status(const CallContext&)>& work) const {
+  const auto within_budget = [&](const std::function<bool()>& cancelled) {
     const Budget budget(cancelled, limits_.groups);
-    return AsToldTo(caller, method->second.answer(ContextOf(caller, cancelled),
-                                                  request, response));
+    return AsToldTo(caller, work(ContextOf(caller, cancelled)));
   };
-  return queries_.Run(caller, [&] {
-    return RunSupervised(method->second.deadline, call.gone, work);
+  return meters_.Run(name, [&] {
+    return queries_.Run(caller, [&] {
+      return RunSupervised(deadline, call.gone, within_budget);
+    });
   });
+}
+
+absl::StatusOr<std::string> FleetApi::Scrape(const Call& call,
+                                             absl::Duration patience) const {
+  const v1::GetStatusRequest request;
+  ASSIGN_OR_RETURN(const Caller caller, Admit(call, request));
+  const CallContext at_start = ContextOf(caller, nullptr);
+  ASSIGN_OR_RETURN(const v1::GetStatusResponse status,
+                   WholeStatus(at_start, monitor_, access_, request));
+  Exposition out;
+  AddStatus(status, at_start.now, out);
+  if (!at_start.tenant) {
+    AddProcessMetrics(out);
+    AddIngest(store_.meters(), out);
+    meters_.AddTo(out);
+    for (const RemoteTally& tally : monitor_.exporter().Tallies()) {
+      tally.AddTo(out);
+    }
+    if (access_ != nullptr && access_->tls() != nullptr) {
+      AddCertificateExpiry(
+          access_->tls()->Current(at_start.now)->leaf->not_after, out);
+    }
+  }
+  // Health matters most when there is no seat for the rest.
+  const absl::Status seated =
+      Run(call, caller, "metrics", std::min(patience, limits_.deadline),
+          [&](const CallContext& context) {
+            AddRollups(context, status.cell(),
+                       std::bind_front(ListIncidents, std::cref(context)), out);
+            return absl::OkStatus();
+          });
+  if (!seated.ok()) AddFailedRollups(status.cell(), out);
+  return out.Text();
 }
 
 absl::Status FleetApi::Stream(const Call& call, const Message& request,

@@ -4,9 +4,11 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <string>
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "aggregator/export/scrape/query_meters.h"
 #include "aggregator/server/call.h"
 #include "aggregator/server/query_limits.h"
 #include "google/protobuf/message.h"
@@ -46,6 +48,11 @@ class FleetApi {
   absl::Status Stream(const Call& call, const Message& request,
                       const Write& write) const;
 
+  // /metrics, for whoever may call GetStatus. Its roll-ups are one more query,
+  // and those that are not ready within `patience` are left out.
+  absl::StatusOr<std::string> Scrape(const Call& call,
+                                     absl::Duration patience) const;
+
  private:
   struct Method {
     std::function<absl::Status(const CallContext&, const Message&, Message&)>
@@ -66,6 +73,12 @@ class FleetApi {
   CallContext ContextOf(const Caller& caller,
                         const std::function<bool()>& cancelled) const;
 
+  // In one of the queries' seats, and within the limits.
+  absl::Status Run(
+      const Call& call, const Caller& caller, const std::string& name,
+      absl::Duration deadline,
+      const std::function<absl::Status(const CallContext&)>& work) const;
+
   const Store& store_;
   Monitor& monitor_;
   const Access* access_ = nullptr;
@@ -74,6 +87,7 @@ class FleetApi {
   std::map<const google::protobuf::Descriptor*, Method> methods_;
   mutable Admission queries_{limits_.queries, "queries"};
   mutable Admission watchers_{limits_.watchers, "watchers"};
+  mutable QueryMeters meters_;
 };
 
 }  // namespace rdmascope

@@ -1,5 +1,7 @@
 #include "aggregator/server/monitor.h"
 
+#include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -50,6 +52,12 @@ absl::StatusOr<std::unique_ptr<Monitor>> Monitor::Start(
         return monitor.Publish(std::move(incidents));
       },
       clock);
+  monitor.exporter_ = std::make_unique<Exporter>(
+      store, *monitor.incidents_,
+      [&monitor] { return monitor.sentinel_->judged_time().has_value(); },
+      clock);
+  RETURN_IF_ERROR(
+      monitor.exporter_->Configure(std::move(config.remote_targets)));
   return owned;
 }
 
@@ -60,6 +68,11 @@ absl::Status Monitor::Publish(std::vector<v1::Incident> incidents) {
 
 void Monitor::Reload(const std::function<void(const Config&)>& apply) {
   absl::StatusOr<Config> config = Config::Load(source_);
+  if (config.ok()) {
+    absl::Status exporting =
+        exporter_->Configure(std::move(config->remote_targets));
+    if (!exporting.ok()) config = std::move(exporting);
+  }
   std::string warning;
   if (config.ok()) {
     apply(*config);
@@ -113,6 +126,9 @@ bool Monitor::IsHealthy() const {
 std::vector<std::string> Monitor::Warnings() const {
   std::vector<std::string> warnings = notifier_->Warnings();
   warnings.push_back(sentinel_->Trouble(clock_()));
+  for (const RemoteTally& tally : exporter_->Tallies()) {
+    std::ranges::move(tally.Warnings(clock_()), std::back_inserter(warnings));
+  }
   const std::lock_guard lock(mutex_);
   warnings.push_back(reload_warning_);
   warnings.push_back(disk_warning_);

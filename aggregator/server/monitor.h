@@ -11,6 +11,7 @@
 #include "absl/time/time.h"
 #include "aggregator/alerts/notifier.h"
 #include "aggregator/diagnosis/sentinel.h"
+#include "aggregator/export/remote/exporter.h"
 #include "aggregator/incidents/incident_log.h"
 #include "aggregator/server/config.h"
 
@@ -18,9 +19,9 @@ namespace rdmascope {
 
 class Store;
 
-// The path from history to an operator: the detectors, the incident log and the
-// hooks, under one config. Thread-safe, but one thread alone may call Reload()
-// and Maintain().
+// The path from history to an operator: the detectors, the incident log, the
+// hooks and remote write, under one config. Thread-safe, but one thread alone
+// may call Reload() and Maintain().
 class Monitor {
  public:
   // Keeps its state beside that of `store`, which must outlive it.
@@ -37,6 +38,7 @@ class Monitor {
   const Sentinel& sentinel() const { return *sentinel_; }
   const IncidentLog& incidents() const { return *incidents_; }
   Notifier& notifier() { return *notifier_; }
+  const Exporter& exporter() const { return *exporter_; }
 
   std::string cell() const;
 
@@ -64,6 +66,7 @@ class Monitor {
   std::unique_ptr<IncidentLog> incidents_;
   std::unique_ptr<Notifier> notifier_;
   std::unique_ptr<Sentinel> sentinel_;
+  std::unique_ptr<Exporter> exporter_;
 };
 
 }  // namespace rdmascope

@@ -22,6 +22,8 @@ inline constexpr char kHistoryFolder[] = "history";
 inline constexpr char kIncidentsFolder[] = "incidents";
 inline constexpr char kAlertsFolder[] = "alerts";
 inline constexpr char kEnrolmentsFolder[] = "enrolments";
+// Exists once there has been a receiver of remote write.
+inline constexpr char kExportFolder[] = "export";
 // Exists only during a backup.
 inline constexpr char kStagingFolder[] = "staging";
 

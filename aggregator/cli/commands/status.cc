@@ -23,6 +23,11 @@ std::vector<std::string> Troubles(const v1::AggregatorReport& report) {
                                     Count(hook.pending(), "notification"),
                                     " waiting: ", hook.error()));
   }
+  for (const v1::RemoteWriteStatus& write : status.remote_writes()) {
+    if (write.error().empty()) continue;
+    troubles.push_back(absl::StrCat("remote write to ", write.url(),
+                                    " fails: ", write.error()));
+  }
   return troubles;
 }
 
@@ -51,6 +56,27 @@ std::vector<Cell> Row(const v1::AggregatorReport& report, absl::Time now) {
           absl::StrJoin(troubles, "; ")};
 }
 
+void ShowRemoteWrites(const v1::StatusReport& report, absl::Time now,
+                      Answer& answer) {
+  Table table{{{"AGGREGATOR", "aggregator"},
+               {"REMOTE WRITE", "url"},
+               {"SENT UP TO", "sent_time"},
+               {"SAMPLES", "samples_sent"},
+               {"REFUSED", "samples_refused"},
+               {"OF THOSE LATE", "late_samples_refused"}}};
+  for (const v1::AggregatorReport& each : report.aggregators()) {
+    for (const v1::RemoteWriteStatus& write : each.status().remote_writes()) {
+      table.rows.push_back(
+          {each.address(), write.url(),
+           write.has_sent_time() ? Relative(write.sent_time(), now)
+                                 : Cell("not yet", "", Tone::kDoubtful),
+           Whole(write.samples_sent()), Whole(write.samples_refused()),
+           Whole(write.late_samples_refused())});
+    }
+  }
+  if (!table.rows.empty()) answer.Show(table);
+}
+
 void ShowAggregators(const v1::StatusReport& report, absl::Time now,
                      Answer& answer) {
   answer.csv = {{{"AGGREGATOR", "aggregator"},
@@ -69,6 +95,7 @@ void ShowAggregators(const v1::StatusReport& report, absl::Time now,
     if (each.has_status()) cells.insert(each.status().cell());
   }
   answer.Show(answer.csv);
+  ShowRemoteWrites(report, now, answer);
   for (const v1::AggregatorReport& each : report.aggregators()) {
     for (const std::string& trouble : Troubles(each)) {
       answer.Say(absl::StrCat(each.address(), ": ", trouble), Tone::kBad);

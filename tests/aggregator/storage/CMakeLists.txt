@@ -6,6 +6,6 @@ rdmascope_test(ingest_service_test SOURCES ingest_service_test.cc DEPS rpc test_
 
 rdmascope_program(make_data_v1
   SOURCES ${PROJECT_SOURCE_DIR}/tests/fixtures/make_data_v1.cc
-  DEPS alerts test_fleet)
+  DEPS remote_write test_fleet)
 set_target_properties(make_data_v1 PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-bin)

@@ -8,6 +8,7 @@
 
 #include "aggregator/alerts/outbox.h"
 #include "aggregator/alerts/silences.h"
+#include "aggregator/export/remote/ledger.h"
 #include "aggregator/incidents/incident_log.h"
 #include "aggregator/query/queries.h"
 #include "aggregator/recovery/backup.h"
@@ -40,6 +41,25 @@ auto Listing(const std::string& dir) {
             entry.is_regular_file() ? FileContent(entry.path()) : "")};
   }
   return listing;
+}
+
+void ExpectFixturesExport(const std::string& dir) {
+  const auto database = Must(Database::Open(dir + "/export"));
+  const auto ledger = Must(Ledger::Open(*database, "far"));
+  ASSERT_TRUE(ledger->cursor());
+  EXPECT_EQ(ledger->cursor()->ShortDebugString(),
+            "origin_ms: 1800001980000 done_ms: 1800003900000 "
+            "until_ms: 1800003960000 last_host: \"steady\"");
+  EXPECT_TRUE(ledger->hosts().at("steady").has_live_series);
+  EXPECT_EQ(Must(ledger->ReadHost("steady")).ShortDebugString(),
+            R"(heard_ms: 1800003960000 series { key: "rdma_devices\000host)"
+            R"(\000steady\000" sent_ms: 1800003960000 live: true })");
+  EXPECT_EQ(ledger->gaps().at({MsAt(3040), "steady"}).start, MsAt(2990));
+  for (const auto lane : {Ledger::kOnTime, Ledger::kLate}) {
+    ASSERT_THAT(ledger->queue(lane), SizeIs(1));
+    EXPECT_EQ(ledger->queue(lane)[0].samples, 1);
+    EXPECT_THAT(ledger->queue(lane)[0].body, HasSubstr("rdma_devices"));
+  }
 }
 
 // These are facts about stored bytes. If a change breaks one, it cannot read
@@ -123,6 +143,7 @@ void ExpectFixture(const std::string& dir) {
       Must(outbox.Next("pager", 0)).value().notification;
   EXPECT_EQ(queued.id(), "n1");
   EXPECT_EQ(queued.incident().summary(), "A simulated storm.");
+  ExpectFixturesExport(dir);
 }
 
 class RecoveryTest : public ::testing::Test {
@@ -161,13 +182,17 @@ TEST_F(RecoveryTest, VerifyReadsEverythingAndChangesNothing) {
   EXPECT_EQ(verdict.sound,
             (std::map<std::string, uint64_t>{{"batches in journals", 42},
                                              {"chunks", 11},
-                                             {"databases' checksums", 3},
+                                             {"databases' checksums", 4},
                                              {"host records", 2},
                                              {"hosts' notes", 2},
                                              {"incident changes", 1},
                                              {"incident outlines", 1},
                                              {"incidents", 1},
                                              {"outbox records", 2},
+                                             {"remote write cursors", 1},
+                                             {"remote write gaps", 1},
+                                             {"remote write hosts", 1},
+                                             {"remote write requests", 2},
                                              {"silences", 1}}));
   EXPECT_EQ(Listing(data_), before);
   EXPECT_THAT(Verify(dir_.path()).status(),
@@ -226,7 +251,11 @@ TEST_F(RecoveryTest, VerifyNamesADamagedRecord) {
       {"history", keys::Notes("ahead"), "\"Nahead\""},
       {"incidents", "Ii1", "\"Ii1\""},
       {"alerts", "Sx", "\"Sx\""},
-      {"alerts", std::string("Opager\0ti1", 10), "Opager"}};
+      {"alerts", std::string("Opager\0ti1", 10), "Opager"},
+      {"export", std::string("Cfar\0", 5), "Cfar"},
+      {"export", std::string("Hfar\0steady", 11), "Hfar"},
+      {"export", std::string("Gfar\0_a_time_steady", 19), "Gfar"},
+      {"export", std::string("Qfar\0_position", 14), "Qfar"}};
   for (const auto& [name, key, where] : cases) {
     Reset();
     {
@@ -246,6 +275,7 @@ TEST_F(RecoveryTest, ABackupOfARunningStoreRestoresWhole) {
         Must(Store::Open({.dir = data_, .backup_dir = backups_}));
     const auto log = Must(IncidentLog::Open(data_));
     const auto alerts = Must(Database::Open(data_ + "/alerts"));
+    const auto exported = Must(Database::Open(data_ + "/export"));
     log_id = log->id();
     EXPECT_EQ(Must(CreateBackup({*store, At(4000)}, {})).path(),
               backups_ + "/20270115T090640Z");

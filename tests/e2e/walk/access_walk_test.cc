@@ -31,6 +31,9 @@ using Parameters = std::map<std::string, std::string>;
 // A name that nothing has.
 constexpr char kNobody[] = "wvy";
 
+// Its audience is GetStatus's, but it takes no request.
+constexpr char kMetricsRoute[] = "GET /metrics";
+
 enum Audience { kTenants, kReaders, kAdmins };
 
 struct Row {
@@ -144,7 +147,8 @@ class AccessWalkTest : public testing::Test {
     const std::string config = absl::StrCat(
         "access: {tokens: [", token_.entry, "]}\n",
         "hooks: [{name: zqx, type: webhook, secret: 0123456789abcdef, url: '",
-        receiver_.url(), "'}]\n",
+        receiver_.url(), "'}]\n", "remote_write: [{name: zqx, url: '",
+        receiver_.url(), "/zqx'}]\n",
         "rules: [{name: zqx, signal: cnp_sent, above: 1, advice: zqx},\n"
         "        {name: zqx_off, signal: qp, above: 1, network: true, enabled: "
         "false}]\n");
@@ -282,6 +286,33 @@ class AccessWalkTest : public testing::Test {
     ExpectNoProbing(door, row.requests.front());
   }
 
+  void WalkMetrics() {
+    const auto scrape = [](AnyClient& client) {
+      return client.Http(kMetricsRoute, "", "");
+    };
+    EXPECT_EQ(scrape(*anonymous_).code, 401);
+    EXPECT_EQ(scrape(*wrong_token_).code, 401);
+    EXPECT_EQ(scrape(*agent_).code, 403);
+    const char* const operators[] = {"hook=\"zqx\"",
+                                     "scope=\"zqx\"",
+                                     "receiver=\"zqx\"",
+                                     "\nprocess_",
+                                     "rdmascope_ingest_",
+                                     "rdmascope_queries_",
+                                     "rdmascope_store_size_bytes",
+                                     "rdmascope_certificate_expiry"};
+    for (AnyClient* client : {admin_.get(), reader_.get()}) {
+      const std::string whole = scrape(*client).text;
+      for (const char* part : operators) EXPECT_THAT(whole, HasSubstr(part));
+    }
+    for (AnyClient* client : {red_.get(), red_by_token_.get()}) {
+      const std::string own = scrape(*client).text;
+      EXPECT_THAT(own, HasSubstr("\nrdma_incident_open{"));
+      EXPECT_THAT(own, Not(HasSubstr(kMarker)));
+      for (const char* part : operators) EXPECT_THAT(own, Not(HasSubstr(part)));
+    }
+  }
+
   void WalkOther(const std::string& name, const char* forbidden) {
     const bool http = absl::StrContains(name, ' ');
     for (AnyClient* client : {anonymous_.get(), agent_.get(), red_.get()}) {
@@ -335,6 +366,8 @@ TEST_F(AccessWalkTest, EveryRpcAndRouteKeepsToItsAudience) {
       Walk({FleetApi::Service().FindMethodByName(method),
             absl::StrContains(name, ' ') ? name : "gRPC"},
            FleetRows().at(method));
+    } else if (name == kMetricsRoute) {
+      WalkMetrics();
     } else if (OtherRows().contains(name)) {
       WalkOther(name, OtherRows().at(name));
     } else {
@@ -350,6 +383,7 @@ TEST_F(AccessWalkTest, EveryRpcAndRouteKeepsToItsAudience) {
                 walked.contains("GET /api/v1/" + method))
         << method;
   }
+  EXPECT_TRUE(walked.contains(kMetricsRoute));
   for (const auto& [name, row] : OtherRows()) {
     EXPECT_TRUE(walked.contains(name)) << name;
   }

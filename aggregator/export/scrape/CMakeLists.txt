@@ -1,0 +1,3 @@
+rdmascope_library(scrape
+  SOURCES health.cc query_meters.cc rollups.cc
+  DEPS export_vocabulary query)
