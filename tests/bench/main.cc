@@ -12,7 +12,8 @@
 ABSL_FLAG(bool, quick, false, "A tenth of the size, to see that it all runs.");
 ABSL_FLAG(std::vector<std::string>, parts, {},
           "Which to run. The default is all.");
-ABSL_FLAG(bool, peers, true, "Also measure the peers, which takes longest.");
+ABSL_FLAG(bool, victoria_metrics, true, "Measure it too.");
+ABSL_FLAG(bool, prometheus, true, "Measure it too, which takes longest.");
 ABSL_FLAG(bool, jitter, false,
           "The reference fleet's ticks and reads come up to 1 ms late.");
 
@@ -38,9 +39,9 @@ absl::Status Main() {
     return absl::InvalidArgumentError(
         absl::StrCat("--parts: ", UnknownChoice("part", name, known)));
   }
-  const Settings settings{absl::GetFlag(FLAGS_quick),
-                          absl::GetFlag(FLAGS_peers),
-                          absl::GetFlag(FLAGS_jitter)};
+  const Settings settings{
+      absl::GetFlag(FLAGS_quick), absl::GetFlag(FLAGS_victoria_metrics),
+      absl::GetFlag(FLAGS_prometheus), absl::GetFlag(FLAGS_jitter)};
   for (const Part& part : kParts) {
     if (!wanted.empty() &&
         std::ranges::count(wanted, std::string(part.name)) == 0)

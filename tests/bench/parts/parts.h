@@ -8,7 +8,8 @@ namespace rdmascope::bench {
 
 struct Settings {
   bool quick = false;
-  bool peers = true;
+  bool victoria_metrics = true;
+  bool prometheus = true;
   bool jitter = false;
 };
 

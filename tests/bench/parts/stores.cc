@@ -31,6 +31,21 @@ struct Figures {
   std::vector<Timing> timings;
 };
 
+// By each measure apart.
+Figures BestOf(const std::vector<Figures>& peers) {
+  Figures best = peers.front();
+  for (const Figures& peer : peers) {
+    best.samples_a_cpu_second =
+        std::max(best.samples_a_cpu_second, peer.samples_a_cpu_second);
+    best.peak_mib = std::min(best.peak_mib, peer.peak_mib);
+    for (size_t i = 0; i < best.timings.size(); ++i) {
+      best.timings[i].median_ms =
+          std::min(best.timings[i].median_ms, peer.timings[i].median_ms);
+    }
+  }
+  return best;
+}
+
 std::vector<Question> Questions(int64_t end_ms) {
   v1::RankRequest racks;
   racks.set_signal("tx_bytes");
@@ -143,22 +158,18 @@ class Comparison {
     return figures;
   }
 
-  void PrintRatios(const Figures& ours, const Figures& a,
-                   const Figures& b) const {
+  void PrintRatios(const Figures& ours, const Figures& best) const {
     PrintHeading("rdmascope against the better peer; all answers agree");
     PrintFigure("samples a CPU second",
-                ours.samples_a_cpu_second /
-                    std::max(a.samples_a_cpu_second, b.samples_a_cpu_second),
-                "times", kAtLeast, 15);
+                ours.samples_a_cpu_second / best.samples_a_cpu_second, "times",
+                kAtLeast, 15);
     PrintFigure("disk a sample", ours.bytes_a_sample, "bytes", kAtMost, 0.55);
     for (size_t i = 0; i < questions_.size(); ++i) {
       PrintFigure(questions_[i].title,
-                  std::min(a.timings[i].median_ms, b.timings[i].median_ms) /
-                      ours.timings[i].median_ms,
+                  best.timings[i].median_ms / ours.timings[i].median_ms,
                   "times", kAtLeast, 10);
     }
-    PrintFigure("peak memory", ours.peak_mib, "MiB", kAtMost,
-                std::min(a.peak_mib, b.peak_mib));
+    PrintFigure("peak memory", ours.peak_mib, "MiB", kAtMost, best.peak_mib);
   }
 
  private:
@@ -206,10 +217,14 @@ void CompareStores(const Settings& settings) {
   Comparison comparison(settings);
   const Figures ours = comparison.MeasureOurs();
   comparison.MeasureOursUnbatched();
-  if (!settings.peers) return;
-  const Figures victoria = comparison.MeasurePeer(PeerStore::kVictoriaMetrics);
-  const Figures prometheus = comparison.MeasurePeer(PeerStore::kPrometheus);
-  comparison.PrintRatios(ours, victoria, prometheus);
+  std::vector<Figures> peers;
+  if (settings.victoria_metrics) {
+    peers.push_back(comparison.MeasurePeer(PeerStore::kVictoriaMetrics));
+  }
+  if (settings.prometheus) {
+    peers.push_back(comparison.MeasurePeer(PeerStore::kPrometheus));
+  }
+  if (!peers.empty()) comparison.PrintRatios(ours, BestOf(peers));
 }
 
 }  // namespace rdmascope::bench

@@ -1,5 +1,7 @@
 #include "tests/bench/rig/bench_aggregator.h"
 
+#include <exception>
+#include <iostream>
 #include <vector>
 
 #include "absl/time/clock.h"
@@ -37,7 +39,11 @@ BenchAggregator::BenchAggregator(Security security) {
       v1::FleetService::NewStub(Connect("reader", "bench")));
 }
 
-BenchAggregator::~BenchAggregator() = default;
+BenchAggregator::~BenchAggregator() {
+  if (std::uncaught_exceptions() > 0) {
+    std::cerr << "The aggregator's log:\n" << running_->process().err();
+  }
+}
 
 void BenchAggregator::Crash() {
   running_->process().Stop(SIGKILL);
@@ -80,6 +86,8 @@ void BenchAggregator::AwaitSealing(bool merging) {
     before = CpuSeconds(pid());
     absl::SleepFor(absl::Seconds(5));
   }
+  // A client that nobody polls may have missed a keepalive.
+  client_->stub = v1::FleetService::NewStub(Connect("reader", "bench"));
 }
 
 v1::RankResponse BenchAggregator::Ask(const v1::RankRequest& request) {
