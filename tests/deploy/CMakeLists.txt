@@ -9,4 +9,4 @@ rdmascope_test(manual_test
 
 add_test(NAME Guest.Fleet
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/guest-fleet ${PROJECT_BINARY_DIR})
-set_tests_properties(Guest.Fleet PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 3000)
+set_tests_properties(Guest.Fleet PROPERTIES RUN_SERIAL ON SKIP_RETURN_CODE 77 TIMEOUT 3000)
