@@ -342,8 +342,10 @@ class RealPrometheus : public testing::Test {
   }
 
   // In the test's seconds, on a step and 50 minutes ago.
-  const double start_ = static_cast<double>(
-      (absl::ToUnixSeconds(absl::Now()) - kEpochMs / 1000) / 60 * 60 - 3000);
+  const double start_ = absl::ToDoubleSeconds(
+      absl::Floor(absl::Now() - absl::FromUnixMillis(kEpochMs),
+                  absl::Minutes(1)) -
+      absl::Minutes(50));
   WrittenFleet fleet_;
   TestHost host_{"a"};
   std::optional<RealStore> prometheus_;

@@ -143,6 +143,7 @@ TEST_F(Delivering, ARefusedRequestIsCountedAndNotSentAgain) {
 TEST_F(Delivering, APassOfManyLoadsResumesInItsMiddle) {
   Start("step: 1s, samples_per_request: 50000");
   std::vector<TestHost> hosts;
+  hosts.reserve(600);
   for (int i = 0; i < 600; ++i) hosts.emplace_back(absl::StrCat("h", i));
   for (TestHost& host : hosts) {
     for (const int t : {1, 20, 40, 59}) fleet_.Send(Tick(host, t));

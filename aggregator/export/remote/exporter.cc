@@ -85,6 +85,7 @@ void Exporter::Run(RemoteWriter& writer, const std::stop_token& stop) const {
 std::vector<RemoteTally> Exporter::Tallies() const {
   const std::lock_guard lock(mutex_);
   std::vector<RemoteTally> tallies;
+  tallies.reserve(writers_.size());
   for (const auto& [name, writer] : writers_) {
     tallies.push_back(writer->tally());
   }

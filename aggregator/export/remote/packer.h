@@ -44,7 +44,8 @@ class Packer {
   absl::StatusOr<std::optional<uint64_t>> Awaited(Window window) const;
 
  private:
-  absl::Status PackHost(const HostHistory& host, Window window, UnixMs origin);
+  absl::Status PackHost(const HostHistory& history, Window window,
+                        UnixMs origin);
   // For the cell, or for a host that retention has dropped.
   absl::Status PackWithoutHistory(const std::string& id,
                                   const WindowReading& reading, Window window);

@@ -117,7 +117,7 @@ absl::StatusOr<bool> RemoteWriter::WorkOnTime(const QueryContext& context) {
     return BeginPass(context);
   }
   const UnixMs until = ledger_->cursor()->until_ms();
-  const absl::Status packed =
+  absl::Status packed =
       Packer(context, sources_.incidents, target_, *ledger_).PackOnTime();
   if (packed.ok()) {
     // Where the filters leave nothing to send, no answer will end an error.

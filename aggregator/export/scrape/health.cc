@@ -79,6 +79,7 @@ void AddIngest(const IngestMeters& meters, Exposition& out) {
                meters.streams);
 
   std::vector<double> bounds;
+  bounds.reserve(IngestMeters::kCommitBoundsUs.size());
   for (const int64_t bound_us : IngestMeters::kCommitBoundsUs) {
     bounds.push_back(static_cast<double>(bound_us) / 1e6);
   }
