@@ -5,15 +5,15 @@
 
 #include <cstdlib>
 #include <iostream>
+#include <optional>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_replace.h"
-#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "absl/time/clock.h"
 #include "aggregator/cli/commands/registry.h"
+#include "aggregator/cli/usage/addresses.h"
 #include "aggregator/cli/usage/help.h"
 #include "common/program.h"
 #include "common/text.h"
@@ -21,7 +21,6 @@
 namespace rdmascope::cli {
 namespace {
 
-constexpr char kUsualAggregator[] = "127.0.0.1:7410";
 constexpr absl::Duration kLeastWatch = absl::Milliseconds(100);
 
 std::string Variable(const std::string& name) {
@@ -29,11 +28,13 @@ std::string Variable(const std::string& name) {
   return value == nullptr ? "" : value;
 }
 
-// A flag, or else its variable.
-std::string Setting(const Arguments& arguments, const std::string& flag) {
-  return arguments.Has(flag)
-             ? absl::StrJoin(arguments.List(flag), ",")
-             : Variable("RDMASCOPE_" + absl::AsciiStrToUpper(flag));
+// A flag, or else its variable, if either is set.
+std::optional<std::string> Setting(const Arguments& arguments,
+                                   const std::string& flag) {
+  if (arguments.Has(flag)) return absl::StrJoin(arguments.List(flag), ",");
+  const std::string name = "RDMASCOPE_" + absl::AsciiStrToUpper(flag);
+  if (const char* value = std::getenv(name.c_str())) return value;
+  return std::nullopt;
 }
 
 Style TerminalStyle() {
@@ -64,34 +65,10 @@ absl::StatusOr<Style> ParseStyle(const Arguments& arguments) {
   return style;
 }
 
-absl::StatusOr<std::vector<std::string>> ParseAddresses(
-    const Arguments& arguments) {
-  std::vector<std::string> addresses;
-  const std::string list = Setting(arguments, "aggregator");
-  for (absl::string_view given :
-       absl::StrSplit(list, ',', absl::SkipWhitespace())) {
-    const std::string address(absl::StripAsciiWhitespace(given));
-    const size_t colon = address.rfind(':');
-    int port = 0;
-    if (colon == std::string::npos || colon == 0 ||
-        absl::StrContains(address, '/') ||
-        !absl::SimpleAtoi(address.substr(colon + 1), &port) || port < 1 ||
-        port > 65535) {
-      return BadFlag("aggregator", absl::StrCat(Quoted(address),
-                                                " is not HOST:PORT, such as ",
-                                                kUsualAggregator));
-    }
-    if (std::ranges::count(addresses, address) == 0)
-      addresses.push_back(address);
-  }
-  if (addresses.empty()) addresses.emplace_back(kUsualAggregator);
-  return addresses;
-}
-
 absl::StatusOr<ConnectionOptions> ParseOptions(const Arguments& arguments) {
   const auto path = [&](const std::string& flag) {
     return arguments.Has(flag) ? arguments.Text(flag)
-                               : Setting(arguments, flag);
+                               : Setting(arguments, flag).value_or("");
   };
   ConnectionOptions options{.tls = {.ca = path("tls_ca"),
                                     .cert = path("tls_cert"),
@@ -158,6 +135,12 @@ absl::StatusOr<Answer> AskOnce(const Command& command,
   return command.run(context);
 }
 
+// Rounds share one CSV header, so each row says which it is from.
+void AddTimeColumn(absl::Time time, Table& csv) {
+  csv.columns.push_back({"", "watch_time"});
+  for (std::vector<Cell>& row : csv.rows) row.emplace_back(FormatUtc(time));
+}
+
 // Until Ctrl-C. Once it has had an answer, it outlasts any outage.
 absl::Status Watch(const Command& command, const Arguments& arguments,
                    Aggregators& aggregators, std::vector<std::string>& notes,
@@ -172,7 +155,7 @@ absl::Status Watch(const Command& command, const Arguments& arguments,
   const bool redraw =
       table && isatty(STDOUT_FILENO) && Variable("TERM") != "dumb";
   for (bool first = true;; first = false) {
-    const auto answer = AskOnce(command, arguments, aggregators, printer);
+    auto answer = AskOnce(command, arguments, aggregators, printer);
     if (!answer.ok() && (first || !absl::IsUnavailable(answer.status()))) {
       return answer.status();
     }
@@ -186,6 +169,7 @@ absl::Status Watch(const Command& command, const Arguments& arguments,
                 << std::flush;
     }
     if (answer.ok()) {
+      AddTimeColumn(absl::Now(), answer->csv);
       RETURN_IF_ERROR(printer.Print(*answer));
     } else {
       notes.emplace_back(answer.status().message());
@@ -198,7 +182,8 @@ absl::Status Watch(const Command& command, const Arguments& arguments,
 absl::StatusOr<ExitCode> Run(const Command& command,
                              const Arguments& arguments) {
   ASSIGN_OR_RETURN(const Style style, ParseStyle(arguments));
-  ASSIGN_OR_RETURN(auto addresses, ParseAddresses(arguments));
+  ASSIGN_OR_RETURN(auto addresses,
+                   ParseAddresses(Setting(arguments, "aggregator")));
   ASSIGN_OR_RETURN(ConnectionOptions options, ParseOptions(arguments));
   Printer printer(style, std::cout, std::cerr);
   // They follow the answer, where the eye ends up.

@@ -59,6 +59,7 @@ Aggregators::Aggregators(std::vector<std::string> addresses,
 absl::Status Aggregators::Connect() {
   all_.clear();
   down_.assign(addresses_.size(), absl::OkStatus());
+  answered_.reset();
   looked_at_spares_ = false;
   for (const std::string& address : addresses_) {
     ASSIGN_OR_RETURN(all_.emplace_back(), Connection::Open(address, options_));
@@ -67,6 +68,15 @@ absl::Status Aggregators::Connect() {
 }
 
 absl::Status Aggregators::Ask(const Message& request, Message& response) {
+  if (answered_) {
+    Connection& connection = *all_[*answered_];
+    absl::Status status = CallForAllPages(connection, request, response);
+    if (absl::IsUnavailable(status)) {
+      return absl::UnavailableError(
+          absl::StrCat("cannot reach ", From(connection, status).message()));
+    }
+    return absl::IsUnauthenticated(status) ? From(connection, status) : status;
+  }
   std::vector<std::string> news;
   absl::Status status = absl::UnavailableError("");
   size_t asked = 0;
@@ -75,6 +85,7 @@ absl::Status Aggregators::Ask(const Message& request, Message& response) {
     const size_t i = asked++;
     if (!down_[i].ok()) continue;
     const absl::Status result = CallForAllPages(*all_[i], request, response);
+    if (result.ok()) answered_ = i;
     if (absl::IsUnavailable(result)) {
       down_[i] = From(*all_[i], result);
       news.emplace_back(down_[i].message());

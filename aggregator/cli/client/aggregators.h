@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -35,7 +36,8 @@ class Aggregators {
   const std::vector<std::unique_ptr<Connection>>& all() const { return all_; }
 
   // Asks the first that answers, with CallForAllPages(). What one does not
-  // find, such as an incident, the next is asked for.
+  // find, such as an incident, the next is asked for. Until Connect(), only the
+  // one that answered is asked again, so that no answer mixes two histories.
   absl::Status Ask(const Message& request, Message& response);
 
   template <typename Response>
@@ -52,6 +54,7 @@ class Aggregators {
   std::vector<std::unique_ptr<Connection>> all_;
   // For each, why it is not asked again.
   std::vector<absl::Status> down_;
+  std::optional<size_t> answered_;
   bool looked_at_spares_ = false;
 };
 

@@ -83,7 +83,12 @@ absl::StatusOr<Answer> ListEnrolments(Context& context) {
   ASSIGN_OR_RETURN(Answer answer,
                    AskEach<v1::ListEnrolmentsResponse>(
                        context, request, table, "Not known for", "", describe));
-  if (answer.csv.rows.empty()) answer.Say("No enrolments.");
+  const bool whole = answer.verdict == ExitCode::kOk;
+  if (!whole) answer.verdict = ExitCode::kUnknown;
+  if (answer.csv.rows.empty()) {
+    answer.Say(whole ? "No enrolments."
+                     : "No enrolments, as far as could be seen.");
+  }
   return answer;
 }
 
@@ -120,13 +125,15 @@ Command BackupCommand() {
 }
 
 Command EnrolmentListCommand() {
-  return {{"enrolment list",
-           "[HOST_ID]",
-           "The hosts that have enrolled, and any rival claims.",
-           "It needs the admin role.",
-           {{"contested", "", "Only hosts that another key has claimed"}},
-           {"enrolment list", "enrolment list --contested"}},
-          ListEnrolments};
+  return {
+      {"enrolment list",
+       "[HOST_ID]",
+       "The hosts that have enrolled, and any rival claims.",
+       "It needs the admin role. Exits with 4 if an aggregator did not answer.",
+       {{"contested", "", "Only hosts that another key has claimed"}},
+       {"enrolment list", "enrolment list --contested"}},
+      ListEnrolments,
+      /*judges=*/true};
 }
 
 Command EnrolmentForgetCommand() {

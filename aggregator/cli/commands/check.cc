@@ -10,12 +10,29 @@ namespace {
 
 // Enough for a median, and few enough to be quick in any fleet.
 constexpr size_t kMostPeers = 64;
-// The most steps in which a port's state is looked at.
-constexpr int kStateSteps = 360;
+// The most that an aggregator gives.
+constexpr int kMostSteps = 10'000;
+constexpr absl::Duration kLongestQuiet = absl::Hours(30 * 24);
+
+// A level shows only each step's last reading, so its steps are short.
+absl::Duration StateStep(absl::Duration window) {
+  return absl::Ceil(
+      std::max(std::min(window / 360, absl::Seconds(5)), window / kMostSteps),
+      absl::Milliseconds(100));
+}
+
+// A pause shows only if it fills a step. These are even, and 30 seconds or more
+// if the window is.
+absl::Duration KeepAliveStep(absl::Duration window) {
+  const int64_t steps =
+      std::clamp<int64_t>(window / absl::Seconds(30), 1, kMostSteps);
+  return absl::Ceil(window / steps, absl::Milliseconds(1));
+}
 
 absl::StatusOr<FitnessRules> ParseRules(const Arguments& arguments) {
   FitnessRules rules;
   ASSIGN_OR_RETURN(rules.quiet, arguments.Length("quiet", rules.quiet));
+  if (rules.quiet > kLongestQuiet) return BadFlag("quiet", "is over 30d");
   ASSIGN_OR_RETURN(rules.history, arguments.Length("history", rules.history));
   rules.history = std::max(rules.history, rules.quiet);
   ASSIGN_OR_RETURN(rules.max_faults,
@@ -32,6 +49,7 @@ class Gatherer {
   absl::StatusOr<FitnessEvidence> Run(const std::string& name) {
     auto request = Scope{.length = rules_.quiet}.As<v1::GetHostRequest>();
     request.set_host(name);
+    evidence_.asked_as = name;
     RETURN_IF_ERROR(aggregators_.Ask(request, evidence_.host));
     RETURN_IF_ERROR(aggregators_.Ask(v1::GetStatusRequest(), evidence_.status));
     own_ = peers_ = Scope::Of(evidence_.host.coverage());
@@ -43,7 +61,13 @@ class Gatherer {
     for (const std::string& signal : FitnessSignals(evidence_.host.summary())) {
       RETURN_IF_ERROR(Fetch(signal, false));
     }
+    RETURN_IF_ERROR(
+        aggregators_.Ask(own_.As<v1::DiagnoseRequest>(), evidence_.diagnosis));
     RETURN_IF_ERROR(FetchIncidents());
+    if (NeedsBacktest(evidence_) && evidence_.status.role() != "tenant") {
+      RETURN_IF_ERROR(aggregators_.Ask(own_.As<v1::BacktestRulesRequest>(),
+                                       evidence_.backtest.emplace()));
+    }
     return std::move(evidence_);
   }
 
@@ -79,7 +103,11 @@ class Gatherer {
     const auto ask = [&](const Scope& scope, absl::Duration step,
                          v1::QueryRangeResponse& response) {
       auto request = scope.As<v1::QueryRangeRequest>();
-      request.set_signal(signal);
+      if (absl::StrContains(signal, '/')) {
+        request.set_counter(signal);
+      } else {
+        request.set_signal(signal);
+      }
       request.add_group_by("host");
       request.add_group_by("device");
       if (level) request.add_group_by("port");
@@ -87,19 +115,21 @@ class Gatherer {
       return aggregators_.Ask(request, response);
     };
     v1::QueryRangeResponse& own = evidence_.own[signal];
+    if (absl::EndsWith(signal, "/keep_alive_rcvd")) {
+      return ask(own_, KeepAliveStep(window), own);
+    }
+    const absl::Duration step = level ? window : FitnessStep(window);
     RETURN_IF_ERROR(
-        ask(own_,
-            signal == "port_state"
-                ? absl::Ceil(window / kStateSteps, absl::Milliseconds(100))
-                : window,
-            own));
+        ask(own_, signal == "port_state" ? StateStep(window) : step, own));
     const bool moved =
-        std::ranges::any_of(own.series(), [](const auto& series) {
-          return !series.points().empty() && series.points(0).value() > 0;
+        std::ranges::any_of(own.series(), [](const v1::Series& series) {
+          return std::ranges::any_of(series.points(), [](const auto& point) {
+            return point.value() > 0;
+          });
         });
     const bool needed = moved || level || absl::EndsWith(signal, "_packets");
     if (!needed || peers_.filter.hosts().empty()) return absl::OkStatus();
-    return ask(peers_, window, evidence_.peers[signal]);
+    return ask(peers_, step, evidence_.peers[signal]);
   }
 
   absl::Status FetchIncidents() {
@@ -163,11 +193,12 @@ absl::StatusOr<Answer> Run(Context& context) {
                  {"ITEM", "item"},
                  {"RESULT", "result"},
                  {"", "simulated"},
+                 {"", "verdict"},
                  {"REASON", "reason"}}};
   for (const v1::CheckReport::Item& item : report.items()) {
     answer.csv.rows.push_back({report.host(), item.name(),
                                ResultCell(item.result()),
-                               Yes(report.simulated()), item.reason()});
+                               Yes(report.simulated()), result, item.reason()});
   }
   answer.Show(answer.csv);
   return answer;

@@ -26,7 +26,8 @@ absl::StatusOr<v1::Filter> ParseFilter(const Arguments& arguments) {
   }
   for (const std::string& text : arguments.List("label")) {
     const size_t equals = text.find('=');
-    if (equals == std::string::npos || equals == 0) {
+    if (equals == std::string::npos || equals == 0 ||
+        equals + 1 == text.size()) {
       return BadFlag("label",
                      Quoted(text) + " is not KEY=VALUE, as rack=r1 is");
     }

@@ -17,23 +17,29 @@ void ShowChecks(const v1::DiagnoseResponse& response, absl::Time now,
                  {"ON HOST", "peak_host"},
                  {"DEVICE", "peak_device"},
                  {"WHEN", "peak_time"},
-                 {"", "simulated"}}};
+                 {"", "simulated"},
+                 {"", "summary"}}};
+  const std::string verdict =
+      Word(v1::Verdict_Name(response.verdict()), "VERDICT_");
+  const Cell simulated = Yes(response.coverage().hosts_simulated() > 0);
   Table moved = answer.csv;
   std::vector<std::string> still;
   for (const v1::Check& check : response.checks()) {
     answer.csv.rows.push_back(
-        {Word(v1::Verdict_Name(response.verdict()), "VERDICT_"), check.signal(),
-         check.unit(), Whole(check.ports()),
+        {verdict, check.signal(), check.unit(), Whole(check.ports()),
          Amount(IF_SET(check, total), check.unit()),
          Amount(IF_SET(check, peak_rate), check.unit() + "/s"),
          check.peak_host(), check.peak_device(),
-         Relative(check.peak_time(), now),
-         Yes(response.coverage().hosts_simulated() > 0)});
+         Relative(check.peak_time(), now), simulated, response.summary()});
     if (check.has_total() && check.total() == 0) {
       still.push_back(check.signal());
     } else {
       moved.rows.push_back(answer.csv.rows.back());
     }
+  }
+  if (response.checks().empty()) {
+    answer.csv.rows.push_back({verdict, "", "", "", "", "", "", "", "",
+                               simulated, response.summary()});
   }
   answer.Show(moved, "Signs of trouble in " + WindowOf(response.coverage()));
   if (!still.empty()) {

@@ -122,6 +122,7 @@ class HostPage {
     ASSIGN_OR_RETURN(const auto response,
                      context_.aggregators.Ask<v1::ListIncidentsResponse>(
                          scope.As<v1::ListIncidentsRequest>()));
+    AddMoreCoverage(response.coverage(), answer_);
     answer_.Show(IncidentTable(response.incidents(), context_.now),
                  "Incidents");
     return absl::OkStatus();
@@ -197,6 +198,7 @@ class HostPage {
     ASSIGN_OR_RETURN(
         const auto response,
         context_.aggregators.Ask<v1::ListResourceUsageResponse>(request));
+    AddMoreCoverage(response.coverage(), answer_);
     answer_.Show(UsageTable(response, {"tenant", "job"}), "Verbs objects");
     return absl::OkStatus();
   }
@@ -210,7 +212,9 @@ class HostPage {
     const absl::Duration window = *scope_.end - *scope_.start;
     *request.mutable_step() =
         in_steps ? SparklineStep(window) : ToProto(window);
-    return context_.aggregators.Ask<v1::QueryRangeResponse>(request);
+    auto response = context_.aggregators.Ask<v1::QueryRangeResponse>(request);
+    if (response.ok()) AddMoreCoverage(response->coverage(), answer_);
+    return response;
   }
 
   std::optional<double> Level(const char* signal, const v1::Device& device,
@@ -299,6 +303,7 @@ absl::StatusOr<Answer> Host(Context& context) {
                    context.aggregators.Ask<v1::GetHostResponse>(request));
   Answer answer = AnswerWith(response);
   answer.csv = Counters(response);
+  AddCoverage(response.coverage(), answer);
   ShowFacts(response.summary(), context.now, answer);
   if (context.arguments.Has("counters")) {
     answer.Show(answer.csv, "Counters, in " + WindowOf(response.coverage()));
@@ -310,7 +315,6 @@ absl::StatusOr<Answer> Host(Context& context) {
     RETURN_IF_ERROR(page.ShowResources());
     answer.Show(Sources(response.summary()), "Sources");
   }
-  AddCoverage(response.coverage(), answer);
   return answer;
 }
 

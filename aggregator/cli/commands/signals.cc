@@ -1,6 +1,7 @@
 // top, query and signals.
 
 #include <map>
+#include <set>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -14,11 +15,20 @@ namespace {
 // More hosts than this would make a filter too long.
 constexpr size_t kMostTrends = 100;
 
+bool IsCounter(const Arguments& arguments) {
+  return arguments.Has("counter") ||
+         absl::StrContains(arguments.operands()[0], '/');
+}
+
+bool IsSignal(const Arguments& arguments, absl::string_view name) {
+  return !IsCounter(arguments) && arguments.operands()[0] == name;
+}
+
 template <typename Request>
 Request Measuring(const Arguments& arguments, const Scope& scope) {
   auto request = scope.As<Request>();
   const std::string& name = arguments.operands()[0];
-  if (arguments.Has("counter") || absl::StrContains(name, '/')) {
+  if (IsCounter(arguments)) {
     request.set_counter(name);
   } else {
     request.set_signal(name);
@@ -59,20 +69,82 @@ absl::StatusOr<Response> Measure(Context& context, const Message& request) {
   return response;
 }
 
+// Whether each row is one port's, and so no sum.
+bool IsByPort(const Arguments& arguments) {
+  const std::vector<std::string> by = arguments.List("by");
+  const auto has = [&](const char* name) {
+    return std::ranges::count(by, name) > 0;
+  };
+  return by.empty() || (has("host") && has("device") && has("port"));
+}
+
 Cell Value(const Context& context, std::optional<double> value,
-           absl::string_view unit) {
+           absl::string_view unit, bool estimated) {
+  const Arguments& arguments = context.arguments;
   Cell cell = Amount(value, unit);
-  if (value && context.arguments.operands()[0] == "link_rate") {
-    cell.text = FormatLinkRate(*value);
+  if (!value) return cell;
+  if (IsSignal(arguments, "link_rate")) cell.text = FormatLinkRate(*value);
+  if (IsSignal(arguments, "port_state") && IsByPort(arguments)) {
+    cell.text = FormatPortState(*value);
   }
+  if (estimated) cell.text.insert(0, "~");
   return cell;
 }
 
 template <typename Response>
 std::string Title(const Context& context, const Response& response) {
+  const std::string unit =
+      IsSignal(context.arguments, "link_rate") ? "bits/s" : response.unit();
   return absl::StrCat(context.arguments.operands()[0], " (",
-                      response.function(), response.unit().empty() ? "" : ", ",
-                      response.unit(), ") in ", WindowOf(response.coverage()));
+                      response.function(), unit.empty() ? "" : ", ", unit,
+                      ") in ", WindowOf(response.coverage()));
+}
+
+// The same window and filter as an answer's.
+Scope ScopeOf(const Context& context, const v1::Coverage& coverage) {
+  Scope scope = Scope::Of(coverage);
+  scope.filter = context.scope.filter;
+  return scope;
+}
+
+// The same, for only the hosts that were ranked if they are few.
+Scope ScopeOf(const Context& context, const v1::RankResponse& ranked) {
+  Scope scope = ScopeOf(context, ranked.coverage());
+  if (!ranked.entries().empty() && ranked.entries(0).group().contains("host") &&
+      ranked.entries_size() <= static_cast<int>(kMostTrends)) {
+    scope.filter.clear_hosts();
+    for (const v1::RankEntry& entry : ranked.entries()) {
+      const Group& group = entry.group();
+      scope.filter.add_hosts(
+          Member(group, group.contains("host_id") ? "host_id" : "host"));
+    }
+  }
+  return scope;
+}
+
+// The groups, by Pairs(), whose count of AHs was estimated at some time in
+// `scope`. If there are any, `answer` says so.
+absl::StatusOr<std::set<std::string>> Estimated(Context& context,
+                                                const Scope& scope,
+                                                Answer& answer) {
+  std::set<std::string> groups;
+  auto request = Measuring<v1::QueryRangeRequest>(context.arguments, scope);
+  if (request.signal() == "ah") request.set_counter("resources/ah_estimated");
+  if (!absl::EndsWith(request.counter(), "ah_estimated")) return groups;
+  request.clear_signal();
+  *request.mutable_step() = ToProto(*scope.end - *scope.start);
+  ASSIGN_OR_RETURN(const auto response,
+                   context.aggregators.Ask<v1::QueryRangeResponse>(request));
+  for (const v1::Series& series : response.series()) {
+    groups.insert(Pairs(series.group()));
+  }
+  if (!groups.empty()) {
+    answer.caveats.push_back(
+        {"Where AHs are not traced, their count is estimated (~), and may be "
+         "too high.",
+         Tone::kDoubtful});
+  }
+  return groups;
 }
 
 // Sparklines for `ranked`, by Pairs() of the group.
@@ -83,16 +155,7 @@ absl::StatusOr<std::map<std::string, std::string>> Trends(
       ranked.entries_size() > static_cast<int>(kMostTrends)) {
     return trends;
   }
-  Scope scope = Scope::Of(ranked.coverage());
-  scope.filter = context.scope.filter;
-  if (ranked.entries(0).group().contains("host")) {
-    scope.filter.clear_hosts();
-    for (const v1::RankEntry& entry : ranked.entries()) {
-      const Group& group = entry.group();
-      scope.filter.add_hosts(
-          Member(group, group.contains("host_id") ? "host_id" : "host"));
-    }
-  }
+  const Scope scope = ScopeOf(context, ranked);
   auto request = Measuring<v1::QueryRangeRequest>(context.arguments, scope);
   *request.mutable_step() = SparklineStep(*scope.end - *scope.start);
   ASSIGN_OR_RETURN(const auto response,
@@ -114,17 +177,22 @@ absl::StatusOr<Answer> Top(Context& context) {
   ASSIGN_OR_RETURN(auto trends, Trends(context, response));
 
   Answer answer = AnswerWith(response);
+  ASSIGN_OR_RETURN(const auto estimates,
+                   Estimated(context, ScopeOf(context, response), answer));
   const GroupColumns group(context.arguments.List("by"));
   answer.csv = group.With({{"VALUE", "value"},
                            {"", "unit"},
+                           {"", "estimated"},
                            {"PARTIAL", "partial"},
                            {"SIM", "simulated"},
                            {"OVER TIME", ""}});
   for (const v1::RankEntry& entry : response.entries()) {
+    const bool estimated = estimates.contains(Pairs(entry.group()));
     answer.csv.rows.push_back(group.Row(
-        entry.group(), {Value(context, IF_SET(entry, value), response.unit()),
-                        response.unit(), Yes(entry.partial()),
-                        Yes(entry.simulated()), trends[Pairs(entry.group())]}));
+        entry.group(),
+        {Value(context, IF_SET(entry, value), response.unit(), estimated),
+         response.unit(), Yes(estimated), Yes(entry.partial()),
+         Yes(entry.simulated()), trends[Pairs(entry.group())]}));
   }
   answer.Show(answer.csv, absl::StrCat(request.ascending() ? "Lowest " : "Top ",
                                        response.entries_size(), " of ",
@@ -138,7 +206,8 @@ absl::StatusOr<Answer> Top(Context& context) {
 }
 
 std::vector<Cell> Summary(const Context& context, const v1::Series& series,
-                          const v1::QueryRangeResponse& response) {
+                          const v1::QueryRangeResponse& response,
+                          bool estimated) {
   const std::vector<std::optional<double>> values = ValuesOf(series, response);
   std::optional<double> least;
   std::optional<double> most;
@@ -148,7 +217,7 @@ std::vector<Cell> Summary(const Context& context, const v1::Series& series,
     most = std::max(most, value);
   }
   const auto cell = [&](std::optional<double> value) {
-    return Value(context, value, response.unit());
+    return Value(context, value, response.unit(), estimated);
   };
   return {cell(least),
           cell(most),
@@ -175,26 +244,32 @@ absl::StatusOr<Answer> Query(Context& context) {
                    Measure<v1::QueryRangeResponse>(context, request));
 
   Answer answer = AnswerWith(response);
+  ASSIGN_OR_RETURN(
+      const auto estimates,
+      Estimated(context, ScopeOf(context, response.coverage()), answer));
   const GroupColumns group(context.arguments.List("by"));
   Table summary = group.With(
       {{"MIN"}, {"MAX"}, {"LAST"}, {"PARTIAL"}, {"SIM"}, {"OVER TIME"}});
   answer.csv = group.With({{"TIME", "time"},
                            {"VALUE", "value"},
                            {"", "unit"},
+                           {"", "estimated"},
                            {"PARTIAL", "partial"},
                            {"SIM", "simulated"}});
   for (const v1::Series& series : response.series()) {
+    const bool estimated = estimates.contains(Pairs(series.group()));
     if (!points) {
-      summary.rows.push_back(
-          group.Row(series.group(), Summary(context, series, response)));
+      summary.rows.push_back(group.Row(
+          series.group(), Summary(context, series, response, estimated)));
       continue;
     }
     for (const v1::Point& point : series.points()) {
       answer.csv.rows.push_back(group.Row(
           series.group(),
           {FormatUtc(FromProto(point.time())),
-           Value(context, IF_SET(point, value), response.unit()),
-           response.unit(), Yes(point.partial()), Yes(series.simulated())}));
+           Value(context, IF_SET(point, value), response.unit(), estimated),
+           response.unit(), Yes(estimated), Yes(point.partial()),
+           Yes(series.simulated())}));
     }
   }
   answer.Show(points ? answer.csv : summary,

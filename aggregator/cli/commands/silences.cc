@@ -8,6 +8,7 @@
 #include "absl/random/random.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "aggregator/cli/commands/everywhere.h"
 #include "aggregator/cli/commands/registry.h"
@@ -19,6 +20,8 @@ namespace {
 
 // Within this, the same words again are a repeat, and not a wish for longer.
 constexpr absl::Duration kRepeatWithin = absl::Minutes(5);
+// Between our clock and an aggregator's, with the time that a call takes.
+constexpr absl::Duration kSlack = absl::Seconds(30);
 // Aggregators keep a silence for this long after its end.
 constexpr absl::Duration kKept = absl::Hours(30 * 24);
 
@@ -142,6 +145,13 @@ absl::StatusOr<v1::CreateSilenceRequest> ParseSilence(const Context& context) {
     matcher.set_name(std::string(text.substr(0, equals)));
     matcher.set_regex(absl::ConsumePrefix(&value, "~"));
     matcher.set_value(std::string(value));
+    if (!matcher.regex() && absl::StrContains(value, ',')) {
+      return absl::InvalidArgumentError(absl::StrCat(
+          Quoted(text),
+          " would match one name with a comma in it. For several, write '",
+          matcher.name(), "=~",
+          absl::StrReplaceAll(value, {{",", "|"}, {".", "\\."}}), "'"));
+    }
   }
   if (!arguments.Has("for")) {
     return BadFlag("for",
@@ -199,28 +209,55 @@ void TakeTimes(const v1::Silence& silence, v1::CreateSilenceRequest& request) {
   *request.mutable_end_time() = silence.end_time();
 }
 
+// Whether the copies have the times that `request` would have given them. All
+// have one end, and none starts before it was made.
+bool SameTimes(const Context& context,
+               const std::vector<Copies::Holder>& holders,
+               const v1::CreateSilenceRequest& request) {
+  const absl::Time start =
+      request.has_start_time() ? FromProto(request.start_time()) : context.now;
+  const absl::Duration length = FromProto(request.duration());
+  const bool absolute = context.arguments.Text("start") != "now" &&
+                        !context.arguments.Length("start", {}).ok();
+  // The first copy has the most of both, but may be on one that is down.
+  std::optional<absl::Duration> longest;
+  absl::Duration lead;
+  bool all_seen = true;
+  for (const Copies::Holder& holder : holders) {
+    all_seen &= holder.status.ok();
+    for (const auto& [id, copy] : holder.silences) {
+      const absl::Time made = FromProto(copy.create_time());
+      const absl::Time from = FromProto(copy.start_time());
+      const absl::Time until = FromProto(copy.end_time());
+      if (absolute &&
+          (from != std::max(start, made) || until != start + length)) {
+        return false;
+      }
+      longest = std::max(longest, std::optional(until - from));
+      lead = std::max(lead, from - made);
+    }
+  }
+  if (absolute || !longest) return true;
+  const auto fits = [](absl::Duration stored, absl::Duration asked,
+                       bool whole) {
+    return stored < asked + kSlack && (!whole || stored > asked - kSlack);
+  };
+  return fits(*longest, length, all_seen || lead > absl::ZeroDuration()) &&
+         fits(lead, start - context.now, all_seen);
+}
+
 // An aggregator cannot tell another silence from a repeat, as it is sent its
 // own copy's times.
-absl::Status CheckReuse(const std::vector<Copies::Holder>& holders,
+absl::Status CheckReuse(const Context& context,
+                        const std::vector<Copies::Holder>& holders,
                         const v1::CreateSilenceRequest& request) {
-  bool same = true;
-  std::optional<absl::Duration> longest;
+  bool same = SameTimes(context, holders, request);
   for (const Copies::Holder& holder : holders) {
     for (const auto& [id, copy] : holder.silences) {
       same &= !HasEnded(copy) && copy.comment() == request.comment() &&
               copy.author() == request.author() &&
               Matchers(copy.matchers()) == Matchers(request.matchers());
-      longest = std::max(longest, std::optional(FromProto(copy.end_time()) -
-                                                FromProto(copy.start_time())));
     }
-  }
-  // Only the first copy has the whole length, and only if it started on time.
-  const bool length_known =
-      longest && !request.has_start_time() &&
-      std::ranges::all_of(holders, [](auto& each) { return each.status.ok(); });
-  if (length_known) {
-    same &= absl::AbsDuration(*longest - FromProto(request.duration())) <
-            absl::Seconds(30);
   }
   if (same) return absl::OkStatus();
   return absl::AlreadyExistsError(
@@ -242,7 +279,7 @@ absl::StatusOr<Answer> Add(Context& context) {
                   [&](const auto& each) { return each.first != id; });
   }
   if (context.arguments.Has("id"))
-    RETURN_IF_ERROR(CheckReuse(copies.holders(), request));
+    RETURN_IF_ERROR(CheckReuse(context, copies.holders(), request));
   const v1::SilenceReport before = copies.Report();
   const bool existed = !before.silences().empty();
   if (existed) TakeTimes(before.silences(0).silence(), request);
@@ -290,7 +327,11 @@ absl::StatusOr<Answer> List(Context& context) {
   RETURN_IF_ERROR(AnySucceeded(copies.holders()));
   const v1::SilenceReport report = copies.Report();
   Answer answer = Show(report, context.now);
-  if (report.silences().empty()) answer.Say("No silences.");
+  if (report.silences().empty()) {
+    answer.Say(report.errors().empty()
+                   ? "No silences."
+                   : "No silences, as far as could be seen.");
+  }
   ReportFailures(copies.holders(), "Not known for", "", answer);
   const bool differ = std::ranges::any_of(
       report.silences(),

@@ -88,10 +88,17 @@ void ShowAggregators(const v1::StatusReport& report, absl::Time now,
                  {"LIMIT", "max_bytes"},
                  {"JUDGED", "judged_time"},
                  {"YOU ARE", "role"},
-                 {"", "troubles"}}};
+                 {"", "troubles"},
+                 {"", "open_incidents"},
+                 {"", "hosts_silent"},
+                 {"", "coverage_complete"}}};
   std::set<std::string> cells;
   for (const v1::AggregatorReport& each : report.aggregators()) {
-    answer.csv.rows.push_back(Row(each, now));
+    // The last three are of the cell, and the same in every row.
+    std::vector<Cell>& row = answer.csv.rows.emplace_back(Row(each, now));
+    row.insert(row.end(), {Whole(report.open_incidents_size()),
+                           Whole(IF_SET(report.coverage(), hosts_silent)),
+                           Yes(report.coverage().complete())});
     if (each.has_status()) cells.insert(each.status().cell());
   }
   answer.Show(answer.csv);

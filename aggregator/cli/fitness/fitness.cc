@@ -21,8 +21,10 @@ void JudgeReporting(Hearing& h) {
                FormatLength(h.rules.quiet));
   }
   for (const v1::HostFlag& flag : h.host.flags()) {
-    if (flag.kind() != v1::HostFlag::KIND_NAME_SHARED)
+    if (flag.kind() != v1::HostFlag::KIND_NAME_SHARED ||
+        h.evidence.asked_as != h.host.host().id()) {
       item.Doubt(flag.detail());
+    }
   }
   if (h.evidence.status.role() == "tenant") {
     item.Doubt("a tenant sees only part of a host");

@@ -2,10 +2,14 @@
 
 #include <set>
 
+#include "absl/strings/strip.h"
 #include "aggregator/cli/fitness/hearing.h"
 
 namespace rdmascope::cli {
 namespace {
+
+// Detectors further behind than this may have yet to open an incident.
+constexpr absl::Duration kMostLag = absl::Minutes(5);
 
 // These are of the agent, and no fault of the host.
 const std::set<std::string> kAgentKinds = {"agent_silent", "source_blind",
@@ -46,17 +50,109 @@ bool PartUnknown(const Hearing& h, const v1::Incident& incident) {
                             &v1::Finding::host_id) == 0;
 }
 
+// `incident` is abridged, and the host may be among the sources that were cut.
+bool MayBeUnlistedSource(const Hearing& h, const v1::Incident& incident) {
+  const bool may_be_in =
+      static_cast<int>(incident.host_count()) > incident.hosts_size() ||
+      std::ranges::count(incident.hosts(), h.host.host().name()) > 0;
+  // Sources come before victims.
+  return may_be_in && !kAgentKinds.contains(incident.kind()) &&
+         static_cast<int>(incident.finding_count()) >
+             incident.findings_size() &&
+         std::ranges::count(incident.findings(), v1::FINDING_ROLE_VICTIM,
+                            &v1::Finding::role) == 0;
+}
+
+bool IsLogged(const FitnessEvidence& evidence, const v1::Incident& incident) {
+  return std::ranges::count(evidence.incidents, incident.id(),
+                            &v1::Incident::id) > 0;
+}
+
+// Why the incident log may lack something.
+void DoubtTheLog(const Hearing& h, Item& item) {
+  const v1::GetStatusResponse& status = h.evidence.status;
+  if (!status.has_judged_time()) {
+    item.Doubt("the detectors are still reading history");
+  } else if (const absl::Duration lag = h.now - FromProto(status.judged_time());
+             lag > kMostLag) {
+    item.Doubt("the detectors are ", FormatLength(lag), " behind");
+  }
+  if (status.role() == "tenant") {
+    item.Doubt("a tenant sees only its own incidents");
+  }
+  for (const std::string& warning : h.evidence.incident_coverage.warnings()) {
+    item.Doubt(warning);
+  }
+}
+
+// Faults in the quiet time's readings that opened no incident.
+void JudgeUnlogged(const Hearing& h, Item& quiet) {
+  const auto judge = [&](const v1::Incident& incident, bool by_own_rules) {
+    if (IsLogged(h.evidence, incident)) return;
+    bool of_hardware = false;
+    const std::optional<absl::Time> end = FaultEnd(h, incident, of_hardware);
+    if (end && h.now - *end < h.rules.quiet) {
+      const std::string found = absl::StrCat(
+          "stored history shows it as a source of ", incident.kind(),
+          *end == absl::InfiniteFuture()
+              ? ""
+              : " until " + FormatRelative(*end, h.now));
+      if (by_own_rules) return quiet.Fail(found, ", which opened no incident");
+      quiet.Doubt(found, ", by the default rules");
+    } else if (MayBeUnlistedSource(h, incident)) {
+      quiet.Doubt("its part in a ", incident.kind(),
+                  " in stored history is not known");
+    }
+  };
+  const v1::DiagnoseResponse& diagnosis = h.evidence.diagnosis;
+  for (const v1::Incident& each : diagnosis.incidents()) judge(each, true);
+  for (absl::string_view spot : diagnosis.blind_spots()) {
+    if (h.active()) quiet.Doubt(absl::StripSuffix(spot, "."));
+  }
+  const auto& backtest = h.evidence.backtest;
+  if (diagnosis.verdict() == v1::VERDICT_UNSPECIFIED ||
+      (NeedsBacktest(h.evidence) && !backtest)) {
+    quiet.Doubt("readings that came late were not judged");
+  }
+  if (!backtest) return;
+  for (const v1::Incident& each : backtest->incidents()) judge(each, false);
+  int64_t total = 0;
+  for (const auto& kind : backtest->incident_counts()) total += kind.second;
+  if (total > backtest->incidents_size()) {
+    quiet.Doubt("stored history has too many faults to list");
+  }
+}
+
+// A host that is new to a new aggregator may have a past that it never saw. The
+// log outlives history, so an older first report is enough.
+void DoubtThePast(const Hearing& h, Item& repeats) {
+  const v1::GetStatusResponse& status = h.evidence.status;
+  absl::Time start = FromProto(h.host.first_report_time());
+  if (status.has_history_start_time()) {
+    start = std::min(start, FromProto(status.history_start_time()));
+  }
+  if (h.now - start < h.rules.history) {
+    repeats.Doubt("the aggregator's history covers at most ",
+                  FormatLength(h.now - start), " of the last ",
+                  FormatLength(h.rules.history), ": see --history");
+  }
+}
+
 }  // namespace
+
+bool NeedsBacktest(const FitnessEvidence& evidence) {
+  return std::ranges::any_of(
+      evidence.diagnosis.incidents(),
+      [&](const v1::Incident& each) { return IsLogged(evidence, each); });
+}
 
 void JudgeIncidents(Hearing& h) {
   Item quiet = h.Observed();
   Item repeats;
-  if (!h.evidence.status.has_judged_time()) {
-    quiet.Doubt("the detectors are still reading history");
-  }
-  for (const std::string& warning : h.evidence.incident_coverage.warnings()) {
-    quiet.Doubt(warning);
-  }
+  DoubtTheLog(h, quiet);
+  DoubtTheLog(h, repeats);
+  DoubtThePast(h, repeats);
+  JudgeUnlogged(h, quiet);
   std::map<std::string, int> kinds;
   int faults = 0;
   int may_be_faults = 0;

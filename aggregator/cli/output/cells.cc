@@ -60,6 +60,18 @@ void AddCoverage(const v1::Coverage& coverage, Answer& answer) {
   list("warning", coverage.warnings(), std::identity(), 10);
 }
 
+void AddMoreCoverage(const v1::Coverage& coverage, Answer& answer) {
+  if (coverage.complete()) return;
+  Answer more{.verdict = answer.verdict};
+  AddCoverage(coverage, more);
+  answer.verdict = more.verdict;
+  for (const Block& caveat : more.caveats) {
+    if (std::ranges::count(answer.caveats, caveat.text, &Block::text) == 0) {
+      answer.caveats.push_back(caveat);
+    }
+  }
+}
+
 std::string WindowOf(const v1::Coverage& coverage) {
   const absl::Time end = FromProto(coverage.end_time());
   return absl::StrCat("the ",

@@ -22,6 +22,10 @@ namespace rdmascope::cli {
 // setting the verdict, which it makes unknown if nothing was found.
 void AddCoverage(const v1::Coverage& coverage, Answer& answer);
 
+// For a further question behind the same answer: adds what it missed, unless
+// that has been said.
+void AddMoreCoverage(const v1::Coverage& coverage, Answer& answer);
+
 // "the 15m to 2026-03-01T12:00:41Z".
 std::string WindowOf(const v1::Coverage& coverage);
 

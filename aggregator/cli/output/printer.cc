@@ -125,19 +125,26 @@ std::string Blocks(const std::vector<Block>& blocks, const Style& style) {
   return text;
 }
 
+// A spreadsheet may drop spaces and quotes before it looks.
+bool IsFormula(absl::string_view text) {
+  constexpr absl::string_view kSigns[] = {"=",  "+",  "-",  "@",
+                                          "＝", "＋", "－", "＠"};
+  text.remove_prefix(std::min(text.size(), text.find_first_not_of(" \"")));
+  return std::ranges::any_of(kSigns, [&](absl::string_view sign) {
+    return absl::StartsWith(text, sign);
+  });
+}
+
 // RFC 4180. Text that a spreadsheet would run as a formula gets a "'" first.
 std::string CsvField(const Cell& cell) {
   std::string text = Printable(cell.exact);
   if (cell.number) return text;
-  const absl::string_view start = absl::StripLeadingAsciiWhitespace(text);
-  for (const char* sign : {"=", "+", "-", "@", "＝", "＋", "－", "＠"}) {
-    if (!absl::StartsWith(start, sign)) continue;
-    text.insert(0, "'");
-    break;
-  }
   // In many countries a spreadsheet starts a new cell at a semicolon.
-  absl::StrReplaceAll(
-      {{";=", ";'="}, {";+", ";'+"}, {";-", ";'-"}, {";@", ";'@"}}, &text);
+  std::vector<std::string> parts = absl::StrSplit(text, ';');
+  for (std::string& part : parts) {
+    if (IsFormula(part)) part.insert(0, "'");
+  }
+  text = absl::StrJoin(parts, ";");
   if (text.find_first_of(",\"; ") == std::string::npos) return text;
   return absl::StrCat("\"", absl::StrReplaceAll(text, {{"\"", "\"\""}}), "\"");
 }

@@ -1,1 +1,1 @@
-rdmascope_library(cli_usage SOURCES arguments.cc help.cc DEPS cli_output config)
+rdmascope_library(cli_usage SOURCES addresses.cc arguments.cc help.cc DEPS cli_output config)

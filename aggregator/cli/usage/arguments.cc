@@ -84,9 +84,14 @@ absl::StatusOr<Arguments> Arguments::Parse(const Grammar& grammar,
     } else if (needs_value && i + 1 < words.size() &&
                !absl::StartsWith(words[i + 1], "--")) {
       value = words[++i];
+    } else if (!flag->value.empty() && i + 1 < words.size() &&
+               ParseLength(words[i + 1]).ok()) {
+      return BadFlag(flag->name, absl::StrCat("write --", flag->name, "=",
+                                              words[i + 1], ", with no space"));
     }
     // An unset shell variable must not widen a filter to the whole fleet.
-    if (needs_value && value.find_first_not_of(',') == std::string::npos) {
+    if (needs_value &&
+        value.find_first_not_of(", \t\r\n") == std::string::npos) {
       return BadFlag(flag->name, "needs a value: " + flag->value);
     }
   }

@@ -15,6 +15,9 @@ using testing::IsEmpty;
 using testing::StartsWith;
 
 const absl::Time kNow = absl::FromUnixSeconds(10'000'000);
+constexpr int kSteps = 6;
+constexpr absl::Duration kStep = absl::Minutes(5);
+constexpr char kKeepAlives[] = "device/keep_alive_rcvd";
 
 // A healthy host with two ports, and three peers like it.
 class FitnessTest : public testing::Test {
@@ -40,6 +43,12 @@ class FitnessTest : public testing::Test {
       })pb");
     *evidence_.host.mutable_coverage()->mutable_end_time() = ToProto(kNow);
     *evidence_.status.mutable_judged_time() = ToProto(kNow);
+    evidence_.diagnosis.set_verdict(v1::VERDICT_NO);
+    MakeHealthy();
+  }
+
+  void MakeHealthy() {
+    evidence_.own.clear();
     std::vector<std::string> signals = FitnessSignals(host());
     signals.insert(signals.end(), {"port_state", "link_rate"});
     for (const std::string& signal : signals) {
@@ -47,9 +56,10 @@ class FitnessTest : public testing::Test {
       const double usual = signal == "port_state"   ? 4
                            : signal == "link_rate"  ? 50e9
                            : signal == "tx_packets" ? 1e6
+                           : signal == kKeepAlives  ? 1
                                                     : 0;
       for (const char* device : {"d0", "d1"}) {
-        Own(signal, device, {usual});
+        Own(signal, device, std::vector<double>(kSteps, usual));
         Peers(signal, device, usual);
       }
     }
@@ -75,7 +85,14 @@ class FitnessTest : public testing::Test {
     v1::Series& series = *all.Add();
     series.mutable_group()->insert(
         {{"host", host}, {"device", device}, {"port", "1"}});
-    for (const double value : values) series.add_points()->set_value(value);
+    *response.mutable_step() = ToProto(kStep);
+    absl::Time time = kNow - kStep * values.size();
+    for (const double value : values) {
+      v1::Point& point = *series.add_points();
+      time += kStep;
+      *point.mutable_time() = ToProto(time);
+      point.set_value(value);
+    }
   }
   void Own(const std::string& signal, const std::string& device,
            const std::vector<double>& values) {
@@ -84,7 +101,8 @@ class FitnessTest : public testing::Test {
   void Peers(const std::string& signal, const std::string& device,
              double value) {
     for (const char* peer : {"a", "b", "c"}) {
-      Set(evidence_.peers[signal], peer, device, {value});
+      Set(evidence_.peers[signal], peer, device,
+          std::vector<double>(kSteps, value));
     }
   }
 
@@ -102,6 +120,17 @@ class FitnessTest : public testing::Test {
     finding.set_severity(v1::SEVERITY_WARNING);
     if (ended) *incident.mutable_end_time() = ToProto(kNow - *ended);
     return finding;
+  }
+
+  // Moves the latest Fault() from the log to `found`.
+  template <typename Response>
+  v1::Incident& Unlog(Response& found) {
+    v1::Incident& incident = *found.add_incidents();
+    incident = evidence_.incidents.back();
+    incident.set_id("unlogged");
+    incident.add_hosts("node7");
+    evidence_.incidents.pop_back();
+    return incident;
   }
 
   Report::Result Result() { return JudgeFitness(evidence_, {}).result(); }
@@ -163,9 +192,11 @@ TEST_F(FitnessTest, ItMustBeSeenWholeForAllOfTheQuietTime) {
   evidence_.status = ParseProto<v1::GetStatusResponse>("role: 'tenant'");
   EXPECT_THAT(
       Faults(),
-      ElementsAre("UNKNOWN reporting: it has reported for only 10m of 30m; its "
-                  "clock is off; a tenant sees only part of a host",
-                  HasSubstr("the detectors are still reading history")));
+      ElementsAre(
+          "UNKNOWN reporting: it has reported for only 10m of 30m; its "
+          "clock is off; a tenant sees only part of a host",
+          StartsWith("UNKNOWN quiet time: the detectors are still"),
+          StartsWith("UNKNOWN repeat faults: the detectors are still")));
 }
 
 TEST_F(FitnessTest, ADownPortFailsUnlessItsPeersLeaveItDownToo) {
@@ -224,8 +255,8 @@ TEST_F(FitnessTest, LossFailsOnlyAboveItsFloorAndWellAboveItsPeers) {
   Own("retransmits", "d0", {5000});
   Peers("retransmits", "d0", 1000);
   EXPECT_THAT(Faults(),
-              ElementsAre("FAIL transport: d0 has retransmits at 0.5% of "
-                          "packets, where its peers have 0.1% of packets"));
+              ElementsAre("FAIL transport: d0 had retransmits at 0.5% of "
+                          "packets, where its peers had 0.1% of packets"));
   Peers("retransmits", "d0", 1300);
   EXPECT_THAT(Faults(), IsEmpty());
 }
@@ -264,6 +295,119 @@ TEST_F(FitnessTest, AThirdFaultFailsUnlessItFollowsTheJob) {
       Faults(),
       ElementsAre("FAIL repeat faults: 3 faults of its own in the last 7d "
                   "(device_errors=1 port_down=2), and the most allowed is 2"));
+}
+
+TEST_F(FitnessTest, AFaultThatOpenedNoIncidentBreaksItsQuiet) {
+  Fault("device_errors", absl::Minutes(20));
+  v1::Incident& incident = Unlog(evidence_.diagnosis);
+  EXPECT_THAT(
+      Faults(),
+      ElementsAre("FAIL quiet time: stored history shows it as a source of "
+                  "device_errors until 20m ago, which opened no incident"));
+  incident.mutable_findings(0)->set_host_id("another");
+  incident.set_finding_count(9);
+  EXPECT_THAT(Faults(),
+              ElementsAre(StartsWith("UNKNOWN quiet time: its part")));
+  incident.add_findings()->set_role(v1::FINDING_ROLE_VICTIM);
+  EXPECT_THAT(Faults(), IsEmpty());
+}
+
+TEST_F(FitnessTest, WhatDiagnoseCouldNotSeeIsUnknown) {
+  evidence_.diagnosis.add_blind_spots("The rules switch off port_down.");
+  EXPECT_THAT(
+      Faults(),
+      ElementsAre("UNKNOWN quiet time: The rules switch off port_down"));
+  evidence_.diagnosis.Clear();
+  EXPECT_EQ(Result(), Report::RESULT_UNKNOWN);
+}
+
+TEST_F(FitnessTest, BeingAVictimDoesNotHideALateFault) {
+  EXPECT_FALSE(NeedsBacktest(evidence_));
+  Fault("pfc_storm", std::nullopt).set_role(v1::FINDING_ROLE_VICTIM);
+  *evidence_.diagnosis.add_incidents() = evidence_.incidents.back();
+  EXPECT_TRUE(NeedsBacktest(evidence_));
+  EXPECT_EQ(Result(), Report::RESULT_UNKNOWN);
+  v1::BacktestRulesResponse& backtest = evidence_.backtest.emplace();
+  EXPECT_THAT(Faults(), IsEmpty());
+  (*backtest.mutable_incident_counts())["port_down"] = 1;
+  EXPECT_THAT(Faults(), ElementsAre(HasSubstr("too many faults to list")));
+  Fault("port_down", absl::Minutes(20));
+  Unlog(backtest);
+  EXPECT_THAT(Faults(), ElementsAre(AllOf(StartsWith("UNKNOWN quiet time"),
+                                          HasSubstr("source of port_down"))));
+}
+
+TEST_F(FitnessTest, OneBadStepFailsHoweverGoodTheOthers) {
+  EXPECT_EQ(FitnessStep(absl::Minutes(45)), kStep);
+  EXPECT_EQ(FitnessStep(absl::Minutes(6)), absl::Minutes(3));
+  EXPECT_EQ(FitnessStep(absl::Seconds(1)), absl::Seconds(1));
+  Own("pause_sent_seconds", "d0", {0, 0.2, 0.1, 0, 0, 0});
+  Own("symbol_errors", "d1", {0.02, 0, 0, 0, 0, 0});
+  // The peers' own bad time excuses no other.
+  for (const char* peer : {"a", "b", "c"}) {
+    Set(evidence_.peers["pause_sent_seconds"], peer, "d0", {0, 0, 0, 0, 0, 1});
+  }
+  EXPECT_THAT(
+      Faults(),
+      ElementsAre("FAIL errors: d1 had about 6 symbol_errors in the last 30m",
+                  "FAIL transport: d0 had pause_sent_seconds at 0.2/s, where "
+                  "its peers had 0/s"));
+}
+
+TEST_F(FitnessTest, AnEfaMustAnswerCommandsAndSendKeepAlives) {
+  for (v1::Device& device : *host().mutable_devices()) device.set_driver("efa");
+  MakeHealthy();
+  EXPECT_THAT(FitnessSignals(host()),
+              testing::Not(testing::Contains("command_errors")));
+  EXPECT_THAT(Faults(), IsEmpty());
+  Own(kKeepAlives, "d1", {});
+  EXPECT_THAT(Faults(),
+              ElementsAre("UNKNOWN errors: no keep-alive of d1 was seen"));
+  Own(kKeepAlives, "d1", {1, 0, 1});
+  Own("device/no_completion_cmds", "d0", {1.0 / 300, 0});
+  EXPECT_THAT(
+      Faults(),
+      ElementsAre(
+          "FAIL errors: d0 had about 1 no_completion_cmds in the last 30m; "
+          "d1 stopped sending keep-alives in the last 30m"));
+}
+
+TEST_F(FitnessTest, ADeviceThatCountsNoErrorsIsUnknown) {
+  for (const std::string& signal : FitnessSignals(host())) {
+    if (signal != "timeouts") Own(signal, "d1", {});
+  }
+  EXPECT_THAT(Faults(),
+              ElementsAre(StartsWith("UNKNOWN errors: d1 has no counter")));
+}
+
+TEST_F(FitnessTest, ASharedNamePassesOnlyById) {
+  *host().add_flags() =
+      ParseProto<v1::HostFlag>("kind: KIND_NAME_SHARED detail: 'shared'");
+  evidence_.asked_as = "node7";
+  EXPECT_THAT(Faults(), ElementsAre("UNKNOWN reporting: shared"));
+  evidence_.asked_as = "i-7";
+  EXPECT_THAT(Faults(), IsEmpty());
+}
+
+TEST_F(FitnessTest, RepeatFaultsNeedAWholeLog) {
+  // A short retention takes nothing from the log.
+  *evidence_.status.mutable_history_start_time() =
+      ToProto(kNow - absl::Hours(3));
+  EXPECT_THAT(Faults(), IsEmpty());
+  *host().mutable_first_report_time() = ToProto(kNow - absl::Hours(2));
+  EXPECT_THAT(
+      Faults(),
+      ElementsAre("UNKNOWN repeat faults: the aggregator's history covers at "
+                  "most 3h of the last 7d: see --history"));
+  *evidence_.status.mutable_history_start_time() =
+      ToProto(kNow - absl::Hours(200));
+  EXPECT_THAT(Faults(), IsEmpty());
+  evidence_.incident_coverage.add_warnings("w");
+  *evidence_.status.mutable_judged_time() = ToProto(kNow - absl::Minutes(20));
+  EXPECT_THAT(
+      Faults(),
+      ElementsAre("UNKNOWN quiet time: the detectors are 20m behind; w",
+                  "UNKNOWN repeat faults: the detectors are 20m behind; w"));
 }
 
 }  // namespace

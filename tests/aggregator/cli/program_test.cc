@@ -8,6 +8,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "absl/time/clock.h"
 #include "rdmascope/v1/cli.pb.h"
 #include "tests/support/assertions.h"
 #include "tests/support/environment.h"
@@ -19,6 +20,7 @@ namespace rdmascope {
 namespace {
 
 using testing::AllOf;
+using testing::ContainsRegex;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
@@ -124,7 +126,7 @@ void RunTheManual(const std::string& address, const v1::Incident& storm) {
     EXPECT_EQ(outcome.code,
               exit == std::string::npos ? 0 : words[exit + 7] - '0')
         << outcome.all();
-    EXPECT_THAT(outcome.out, Not(testing::ContainsRegex("^(No[ b]|$)")));
+    EXPECT_THAT(outcome.out, Not(ContainsRegex("^(No[ b]|$)")));
   }
   EXPECT_GE(examples, 20);
 }
@@ -143,6 +145,26 @@ void ExpectEveryFormatToBeLabelled(const std::string& address,
     EXPECT_THAT(csv.out + csv.err, HasSubstr("simulated"));
     EXPECT_GE(Lines(csv.out).size(), 2);
   }
+}
+
+void ExpectValuesToSayWhatTheyAre(const std::string& at) {
+  // The EFA hosts are traced, and only half of the others.
+  for (const std::string words : {"top ah -n 50", "query ah"}) {
+    EXPECT_THAT(Ask(at, words).out,
+                AllOf(ContainsRegex(" ~[0-9]"), HasSubstr("is estimated"),
+                      Not(ContainsRegex("sim-efa[^\n]*~"))));
+    EXPECT_THAT(Ask(at, words + " -o csv").out, HasSubstr(",objects,true,"));
+    EXPECT_THAT(Ask(at, words + " --driver efa").out, Not(HasSubstr("~")));
+  }
+  EXPECT_THAT(Ask(at, "top link_rate").out,
+              AllOf(HasSubstr("bits/s"), HasSubstr(" Gb/s")));
+  EXPECT_THAT(Ask(at, "top port_state").out, HasSubstr(" active "));
+  EXPECT_THAT(
+      Ask(at, "status -o csv").out,
+      ContainsRegex(
+          "open_incidents,hosts_silent,coverage_complete\n.*,[1-9],0,true\n"));
+  EXPECT_THAT(Lines(Ask(at, "diagnose --tenant nobody -o csv").out),
+              ElementsAre(StartsWith("verdict,"), StartsWith("unknown,")));
 }
 
 TEST(CliTest, FindsTheFaultsOfASimulatedFleet) {
@@ -173,6 +195,14 @@ TEST(CliTest, FindsTheFaultsOfASimulatedFleet) {
               StartsWith("1 rdmascope: no host had"));
   RunTheManual(at, storm);
   ExpectEveryFormatToBeLabelled(at, storm);
+  ExpectValuesToSayWhatTheyAre(at);
+
+  // All of an answer comes from the one that knows the host.
+  const RunningAggregator empty;
+  for (const std::string command : {"host ", "check "}) {
+    EXPECT_THAT(Ask(empty.address() + "," + at, command + source).out,
+                HasSubstr(storm.id()));
+  }
 
   // At 10,000 steps, a page has room for ten series.
   std::set<std::string> hosts;
@@ -188,11 +218,31 @@ TEST(CliTest, FindsTheFaultsOfASimulatedFleet) {
   // A host that passed is unknown once it stops reporting.
   const auto healthy =
       std::ranges::find_if(hosts, [&](const std::string& host) {
-        return Ask(at, "check " + host).code == 0;
+        return Ask(at, "check --history 1h " + host).code == 0;
       });
   ASSERT_NE(healthy, hosts.end());
+  EXPECT_THAT(Ask(at, "check --history 1h " + *healthy).out,
+              HasSubstr("no_completion_cmds, keep_alive_rcvd"));
+  EXPECT_THAT(Ask(at, "check " + *healthy).all(),
+              AllOf(StartsWith("4 UNKNOWN"), HasSubstr("see --history")));
   fleet.sim().Stop();
-  EXPECT_THAT(Ask(at, "check " + *healthy).all(), StartsWith("4 UNKNOWN"));
+  EXPECT_THAT(Ask(at, "check --history 1h " + *healthy).all(),
+              StartsWith("4 UNKNOWN"));
+}
+
+TEST(CliTest, CheckFailsAFaultWhoseReadingsCameLate) {
+  const RunningAggregator aggregator;
+  const std::string& at = aggregator.address();
+  Subprocess sim({ProgramPath("rdmascope-sim"), "--aggregator=" + at,
+                  "--scenario=late_delivery"});
+  ASSERT_EQ(sim.Wait(), 0) << sim.err();
+  const auto diagnosis =
+      AskJson<v1::DiagnoseResponse>(at, "diagnose --since 90m");
+  ASSERT_THAT(diagnosis.summary(), HasSubstr("was no incident at the time"));
+  const std::string host = diagnosis.incidents(0).findings(0).host();
+  EXPECT_THAT(Ask(at, "check --quiet 90m " + host).all(),
+              AllOf(StartsWith("3 FAIL"), ContainsRegex("errors +FAIL"),
+                    HasSubstr("which opened no incident")));
 }
 
 TEST(CliTest, HostileNamesNeverReachTheTerminalOrASpreadsheet) {
@@ -283,6 +333,37 @@ TEST(CliTest, ExplainsMistakesOfTlsAndTokens) {
   EXPECT_THAT(ask("enrolment forget i-7", admin.file),
               HasSubstr("aaaaaaaaaaaa"));
   EXPECT_THAT(ask("enrolment list", admin.file), "0 No enrolments.\n");
+}
+
+TEST(CliTest, ASilenceIsNeverOtherThanWhatWasAsked) {
+  const RunningAggregator aggregator;
+  const auto add = [&](const std::string& words) {
+    return Ask(aggregator.address(), "silence add -m x " + words);
+  };
+  EXPECT_THAT(add("host=n7,n8 --for 1h").all(),
+              AllOf(StartsWith("2 "), HasSubstr("'host=~n7|n8'")));
+  const auto at = [](int hours) {
+    return absl::FormatTime("--start %Y-%m-%dT%H:%MZ",
+                            absl::Now() + absl::Hours(hours),
+                            absl::UTCTimeZone());
+  };
+  const std::string later = at(20);
+  const std::vector<std::string> times = {"--for 1h",
+                                          "--for 2h",
+                                          "--start 8h --for 1h",
+                                          "--start 8h --for 2h",
+                                          "--start 9h --for 1h",
+                                          later + " --for 1h",
+                                          later + " --for 2h",
+                                          at(21) + " --for 1h"};
+  for (size_t i = 0; i < times.size(); ++i) {
+    const std::string words = absl::StrCat("host=a --id u", i, " ");
+    ASSERT_EQ(add(words + times[i]).code, 0);
+    for (const std::string& again : times) {
+      EXPECT_EQ(add(words + again).code, again == times[i] ? 0 : 1)
+          << times[i] << ", then " << again;
+    }
+  }
 }
 
 class TwoAggregatorsTest : public testing::Test {
@@ -380,6 +461,7 @@ TEST_F(TwoAggregatorsTest, AlertsHaveOneIdentityAndEitherAggregatorMayDie) {
   first_.Start();
   EXPECT_TRUE(Eventually([&] { return watcher.out().size() > watched; }));
   EXPECT_EQ(watcher.out().rfind("host,host_id"), 0) << "one header";
+  EXPECT_THAT(watcher.out(), ContainsRegex(",watch_time\n[^\n]*Z\n"));
 
   // One that is frozen takes connections, and says nothing.
   kill(first_.process().pid(), SIGSTOP);
@@ -394,6 +476,8 @@ TEST_F(TwoAggregatorsTest, ASilenceGoesToBothAndAPartialOneIsSafeToRepeat) {
       Ask(both_, add).all(),
       AllOf(StartsWith("7 "), HasSubstr("Not set on " + second_.address())));
   EXPECT_EQ(Ask(both_, add).code, 7);
+  EXPECT_THAT(Ask(both_, "enrolment list").all(),
+              StartsWith("4 No enrolments, as far as could be seen."));
   second_.Start();
   EXPECT_THAT(Ask(both_, "silence list --exit_code").all(),
               AllOf(StartsWith("3 "), HasSubstr(second_.address())));

@@ -6,6 +6,7 @@
 #include "absl/strings/str_split.h"
 #include "aggregator/cli/commands/registry.h"
 #include "aggregator/cli/output/terminal.h"
+#include "aggregator/cli/usage/addresses.h"
 #include "aggregator/cli/usage/help.h"
 #include "tests/support/assertions.h"
 
@@ -131,6 +132,12 @@ TEST(PrinterTest, CsvIsExactAndSafeInASpreadsheet) {
             "ERR Incomplete\\x1b\n");
 }
 
+TEST(PrinterTest, NoCellAfterASemicolonIsAFormula) {
+  const Answer answer{.csv = {{{"A", "a"}}, {{"a;\"=1+1; =2+2;＠b;c"}}}};
+  EXPECT_EQ(Printed(answer, {.format = Format::kCsv}),
+            "a\n\"a;'\"\"=1+1;' =2+2;'＠b;c\"\n");
+}
+
 TEST(PrinterTest, SaysWhenItCannotWrite) {
   std::ostream broken(nullptr);
   Answer answer;
@@ -156,6 +163,29 @@ TEST(CoverageTest, IncompleteIsSaidAndIsNeverAnAllClear) {
       "[simulated] The data of 1 of 2 hosts is made up by rdmascope-sim.\n"
       "Incomplete coverage: 1 of 2 hosts reported.\n"
       "  silent: b\n");
+}
+
+TEST(CoverageTest, WhatAFurtherQuestionMissedIsSaidOnce) {
+  Answer answer;
+  AddMoreCoverage(ParseProto<v1::Coverage>("complete: true"), answer);
+  EXPECT_EQ(answer.verdict, ExitCode::kOk);
+  const auto coverage = ParseProto<v1::Coverage>("summary: 's' gaps: 'g'");
+  AddMoreCoverage(coverage, answer);
+  AddMoreCoverage(coverage, answer);
+  EXPECT_EQ(answer.verdict, ExitCode::kUnknown);
+  EXPECT_EQ(Printed(answer), "\nIncomplete coverage: s\n  gap: g\n");
+}
+
+// These only parse, and so reach no address.
+TEST(ArgumentsTest, ABlankAggregatorIsNotTheDefault) {
+  for (const std::string blank : {"", " ", " , "}) {
+    EXPECT_THAT(ParseAddresses(blank).status(),
+                IsError(absl::StatusCode::kInvalidArgument, "is blank"));
+    const std::vector<std::string> words = {"status", "-a", blank};
+    EXPECT_THAT(Arguments::Parse(TheGrammar(), words).status(),
+                IsError(absl::StatusCode::kInvalidArgument, "needs a value"));
+  }
+  EXPECT_THAT(Must(ParseAddresses("a:1, b:2,a:1")), ElementsAre("a:1", "b:2"));
 }
 
 TEST(ArgumentsTest, FlagsGoAnywhereInEitherSpelling) {
@@ -199,6 +229,9 @@ TEST(ArgumentsTest, AMistakeIsNamedWithItsLikelyMeaning) {
       {"leaks --since infinite-past", "neither a length"},
       {"leaks --since 1h --until 2h", "is not before the end"},
       {"leaks --label rack", "is not KEY=VALUE"},
+      {"leaks --label rack=", "is not KEY=VALUE"},
+      {"status --watch 2s", "write --watch=2s"},
+      {"incidents -w 2s", "write --watch=2s"},
       {"leaks --label r=1,r=2", "only one value"},
       {"leaks --job \xff", "is not UTF-8"},
       {"leaks --port 0", "is not a port's number"}};
