@@ -25,10 +25,71 @@ bool IsUtf8(absl::string_view text) {
                                                static_cast<int>(text.size()));
 }
 
+// What a value of `field` looks like, or null if that needs no saying.
+const char* FormOf(const pb::FieldDescriptor& field) {
+  switch (field.cpp_type()) {
+    case pb::FieldDescriptor::CPPTYPE_INT32:
+    case pb::FieldDescriptor::CPPTYPE_INT64:
+    case pb::FieldDescriptor::CPPTYPE_UINT32:
+    case pb::FieldDescriptor::CPPTYPE_UINT64:
+      return "a whole number in range, such as 10";
+    case pb::FieldDescriptor::CPPTYPE_DOUBLE:
+      return "a number, such as 2.5";
+    case pb::FieldDescriptor::CPPTYPE_BOOL:
+      return "true or false";
+    case pb::FieldDescriptor::CPPTYPE_MESSAGE:
+      switch (field.message_type()->well_known_type()) {
+        case pb::Descriptor::WELLKNOWNTYPE_DURATION:
+          return R"(a length in seconds, such as "900s")";
+        case pb::Descriptor::WELLKNOWNTYPE_TIMESTAMP:
+          return R"(a time, such as "2026-03-01T12:00:00Z")";
+        default:
+          return nullptr;
+      }
+    default:
+      return nullptr;
+  }
+}
+
+// Names the first value of `object` that does not have its field's form, which
+// Protobuf's own errors do not give.
+absl::Status CheckForms(const pb::Descriptor& type, const pb::Struct& object,
+                        const std::string& prefix) {
+  for (int i = 0; i < type.field_count(); ++i) {
+    const pb::FieldDescriptor& field = *type.field(i);
+    auto found = object.fields().find(field.name());
+    if (found == object.fields().end()) {
+      found = object.fields().find(field.json_name());
+    }
+    if (found == object.fields().end()) continue;
+    if (const char* form = FormOf(field)) {
+      pb::Struct alone;
+      (*alone.mutable_fields())[field.name()] = found->second;
+      ASSIGN_OR_RETURN(const std::string json, ToJson(alone));
+      if (pb::util::JsonStringToMessage(json, NewMessage(type).get()).ok()) {
+        continue;
+      }
+      return absl::InvalidArgumentError(
+          absl::StrCat(prefix, field.name(), ": ",
+                       field.is_repeated() ? "each " : "", "must be ", form));
+    }
+    if (field.message_type() != nullptr && !field.is_repeated()) {
+      RETURN_IF_ERROR(CheckForms(*field.message_type(),
+                                 found->second.struct_value(),
+                                 prefix + field.name() + "."));
+    }
+  }
+  return absl::OkStatus();
+}
+
 absl::Status ParseJson(absl::string_view what, const std::string& json,
                        pb::Message& message) {
   const auto status = pb::util::JsonStringToMessage(json, &message);
   if (status.ok()) return absl::OkStatus();
+  if (pb::Struct object; pb::util::JsonStringToMessage(json, &object).ok()) {
+    const absl::Status form = CheckForms(*message.GetDescriptor(), object, "");
+    if (absl::IsInvalidArgument(form)) return form;
+  }
   return absl::InvalidArgumentError(
       absl::StrCat(what, " is not a ", message.GetDescriptor()->name(), ": ",
                    CleanName(absl::StrReplaceAll(std::string(status.message()),

@@ -26,15 +26,16 @@ absl::Status Public(const Call& /*call*/) { return absl::OkStatus(); }
 
 absl::Status ReadRequest(const ClientRequest& http, Message& request) {
   // To ignore either would answer another question than the one asked.
-  if (!http.body.empty() && http.method == "GET") {
+  const bool post = http.method == "POST";
+  if (!http.body.empty() && !post) {
     return absl::InvalidArgumentError("a GET takes no body; use POST");
   }
-  if (!http.query.empty() && http.method == "POST") {
+  if (!http.query.empty() && post) {
     return absl::InvalidArgumentError(
         "a POST takes no query string; put it all in the body");
   }
-  return http.method == "GET" ? ParseQueryString(http.query, request)
-                              : ParseJsonBody(http.body, request);
+  return post ? ParseJsonBody(http.body, request)
+              : ParseQueryString(http.query, request);
 }
 
 absl::Status ServeRpc(const FleetApi& api, const MethodDescriptor& method,
@@ -116,7 +117,7 @@ absl::Status ServeMetrics(const FleetApi& api, Exchange& exchange) {
   return absl::OkStatus();
 }
 
-// It lists the others, so it comes last.
+// It lists the others, so it comes after them.
 void AddIndex(std::vector<HttpRoute>& routes) {
   routes.push_back({"GET", kIndexPath, Public});
   const std::string list =
@@ -125,6 +126,21 @@ void AddIndex(std::vector<HttpRoute>& routes) {
       });
   routes.back().serve =
       std::bind_front(ServeJson, absl::StrCat(R"({"routes":[)", list, "]}"));
+}
+
+// A HEAD is a GET whose body the exchange leaves out. A stream has no length to
+// give, and would never end.
+void AddHeads(std::vector<HttpRoute>& routes) {
+  for (HttpRoute route : std::vector(routes)) {
+    const MethodDescriptor* method = FleetApi::Service().FindMethodByName(
+        route.path.substr(route.path.rfind('/') + 1));
+    if (route.method != "GET" ||
+        (method != nullptr && method->server_streaming())) {
+      continue;
+    }
+    route.method = "HEAD";
+    routes.push_back(std::move(route));
+  }
 }
 
 }  // namespace
@@ -147,6 +163,7 @@ std::vector<HttpRoute> AggregatorRoutes(const FleetApi& api,
   AddRpcs(api, routes);
   AddDashboard(routes);
   AddIndex(routes);
+  AddHeads(routes);
   return routes;
 }
 

@@ -143,7 +143,15 @@ TEST_F(HttpTest, MistakesGetTheirStatusAndAJsonErrorThatNamesThem) {
   EXPECT_THAT(Get("/api/v1/Rank?signl=x"), Answer(400, "did you mean"));
   EXPECT_THAT(Get("/api/v1/Rank?signal=a&signal=b"), Answer(400, "twice"));
   EXPECT_THAT(Get("/api/v1/Rank?filter=a"), Answer(400, "needs a dot"));
-  EXPECT_THAT(Get("/api/v1/Rank?window=2h"), Answer(400, "window"));
+  EXPECT_THAT(
+      Get("/api/v1/Rank?window=15m"),
+      Answer(400, R"(window: must be a length in seconds, such as \"900s)"));
+  EXPECT_THAT(Get("/api/v1/Rank?window=9s&limit=x"),
+              Answer(400, "limit: must be a whole number"));
+  EXPECT_THAT(Get("/api/v1/Rank?filter.ports=x"),
+              Answer(400, "filter.ports: each must be a whole"));
+  EXPECT_THAT(Post("Rank", R"({"endTime": "noon"})"),
+              Answer(400, "end_time: must be a time, such as"));
   EXPECT_THAT(Get("/api/v1/GetHost?host=%ff"), Answer(400, "not UTF-8"));
   EXPECT_THAT(Post("GetHost", "{\"host\": \"\xff\"}"),
               Answer(400, "not UTF-8"));
@@ -158,6 +166,24 @@ TEST_F(HttpTest, MistakesGetTheirStatusAndAJsonErrorThatNamesThem) {
   revoked_ = true;
   EXPECT_THAT(Get("/api/v1/ListHosts"),
               Answer(401, "WWW-Authenticate: Bearer"));
+}
+
+TEST_F(HttpTest, HeadIsGetWithoutTheBody) {
+  const auto head = [&](const std::string& target) {
+    return Raw(absl::StrCat("HEAD ", target, " HTTP/1.1\r\nHost: localhost\r\n",
+                            "Connection: close\r\n\r\n"));
+  };
+  for (const char* target : {"/healthz", "/", "/api/v1/Rank?signal=cnp_sent"}) {
+    const std::string got = Get(target);
+    EXPECT_THAT(got, Answer(200, "Content-Length"));
+    EXPECT_EQ(head(target), got.substr(0, got.find("\r\n\r\n") + 4));
+  }
+  EXPECT_THAT(head("/api/v1/WatchIncidents"),
+              Answer(405, "Allow: POST, GET\r\n"));
+  EXPECT_THAT(head("/api/v1/ExpireSilence?id=a"),
+              Answer(405, "Allow: POST\r\n"));
+  revoked_ = true;
+  EXPECT_THAT(head("/api/v1/ListHosts"), Answer(401, "Bearer"));
 }
 
 TEST_F(HttpTest, OddNamesComeBackWholeAndAsText) {
