@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <set>
+#include <sstream>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -18,6 +19,7 @@
 #include "common/status_macros.h"
 #include "common/text.h"
 #include "google/protobuf/stubs/common.h"
+#include "yaml-cpp/eventhandler.h"
 #include "yaml-cpp/yaml.h"
 
 namespace rdmascope {
@@ -74,10 +76,46 @@ std::string Normalised(const std::string& text) {
   return plain;
 }
 
+// Throws if a document starts where the one before did. yaml-cpp makes empty
+// ones for ever of a token that it cannot place, such as a leading comma.
+class ProgressCheck final : public YAML::EventHandler {
+ public:
+  void OnDocumentStart(const YAML::Mark& mark) override {
+    if (std::exchange(last_start_, mark.pos) == mark.pos) {
+      throw YAML::ParserException(mark, "unexpected punctuation");
+    }
+  }
+
+  void OnDocumentEnd() override {}
+  void OnNull(const YAML::Mark&, YAML::anchor_t) override {}
+  void OnAlias(const YAML::Mark&, YAML::anchor_t) override {}
+  void OnScalar(const YAML::Mark&, const std::string&, YAML::anchor_t,
+                const std::string&) override {}
+  void OnSequenceStart(const YAML::Mark&, const std::string&, YAML::anchor_t,
+                       YAML::EmitterStyle::value) override {}
+  void OnSequenceEnd() override {}
+  void OnMapStart(const YAML::Mark&, const std::string&, YAML::anchor_t,
+                  YAML::EmitterStyle::value) override {}
+  void OnMapEnd() override {}
+
+ private:
+  int last_start_ = -1;
+};
+
+// Throws as YAML::LoadAll() does.
+std::vector<YAML::Node> LoadDocuments(const std::string& text) {
+  std::istringstream stream(text);
+  YAML::Parser parser(stream);
+  ProgressCheck check;
+  while (parser.HandleNextDocument(check)) {
+  }
+  return YAML::LoadAll(text);
+}
+
 // Where the value starts that runs on to the end of `text`, or else `end`.
 YAML::Mark StartOfLastValue(const std::string& text, const YAML::Mark& end) {
   try {
-    YAML::Node last = YAML::LoadAll(text + "\n").back();
+    YAML::Node last = LoadDocuments(text + "\n").back();
     // The bound is for an alias that leads back to its own map.
     for (int depth = 0; depth < 100 && last.size() > 0; ++depth) {
       const auto item = *std::next(last.begin(), std::ssize(last) - 1);
@@ -112,7 +150,7 @@ absl::StatusOr<Setting> Setting::Parse(const std::string& text,
   }
   std::vector<YAML::Node> documents;
   try {
-    documents = YAML::LoadAll(plain);
+    documents = LoadDocuments(plain);
   } catch (const YAML::Exception& error) {
     if (error.msg == YAML::ErrorMsg::EOF_IN_SCALAR) {
       return at(StartOfLastValue(plain, error.mark))

@@ -94,6 +94,9 @@ TEST(SettingTest, BrokenYamlNeverPassesForAShorterFile) {
   };
   EXPECT_THAT(mistake("a:\n\tb: 1\n"),
               IsError(kInvalid, "f.yaml:2: not valid"));
+  for (const char* text : {", a: 1\n", "[a], b\n", "a: 1\n---\n, b\n"}) {
+    EXPECT_THAT(mistake(text), IsError(kInvalid, "not valid YAML"));
+  }
   EXPECT_THAT(mistake("a: 1\n---\nb: 2\n"),
               IsError(kInvalid, "f.yaml:3: a second YAML document"));
   for (const std::string& text :
