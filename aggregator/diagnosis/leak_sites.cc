@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/base/attributes.h"
 #include "aggregator/query/tenant_history.h"
 #include "common/proto_time.h"
 
@@ -268,7 +269,8 @@ class DeviceJudge {
 }  // namespace
 
 const ResourceType& LimitedType(const v1::Device& device,
-                                const ResourceType& type) {
+                                const ResourceType& type
+                                    ABSL_ATTRIBUTE_LIFETIME_BOUND) {
   return DeviceLimitKind(device.driver(), type.name) == v1::LIMIT_KIND_AH_SLOTS
              ? *FindResourceType("ah_slots")
              : type;

@@ -84,13 +84,13 @@ class CounterSetsTest : public GuestTest {
     return "--config=" + dir_.Write("agent.yaml", "counter_sets:\n" + sets);
   }
 
-  v1::GetHostResponse Host() {
+  v1::GetHostResponse HostSoFar() {
     return aggregator_.GetHost("host: 'guest'").value_or(v1::GetHostResponse());
   }
 
   // The latest values of "set:NAME/COUNTER", by "INSTANCE TENANT".
   Numbers Values(const std::string& name) {
-    const v1::GetHostResponse host = Host();
+    const v1::GetHostResponse host = HostSoFar();
     Numbers values;
     for (const v1::CounterValue& counter : host.counters()) {
       if (counter.counter() != name) continue;
@@ -103,7 +103,7 @@ class CounterSetsTest : public GuestTest {
 
   // Each as "SCOPE CAUSE". "working" for none, and empty with no such source.
   std::vector<std::string> Problems() {
-    const v1::GetHostResponse host = Host();
+    const v1::GetHostResponse host = HostSoFar();
     std::vector<std::string> problems;
     for (const v1::SourceStatus& source : host.summary().sources()) {
       if (source.source() != "sets") continue;

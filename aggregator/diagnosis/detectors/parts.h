@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/base/attributes.h"
 #include "absl/strings/str_cat.h"
 #include "aggregator/diagnosis/detectors/knobs.h"
 #include "aggregator/diagnosis/watch/detector.h"
@@ -17,7 +18,8 @@
 namespace rdmascope {
 
 // The one that is furthest over its threshold, of those that are known.
-inline const Figure& Worse(const Figure& a, const Figure& b) {
+inline const Figure& Worse(const Figure& a ABSL_ATTRIBUTE_LIFETIME_BOUND,
+                           const Figure& b ABSL_ATTRIBUTE_LIFETIME_BOUND) {
   return std::isnan(a.value) || b.value * a.threshold > a.value * b.threshold
              ? b
              : a;

@@ -89,9 +89,9 @@ class Comparison {
                .hosts = settings.quick ? 100 : 1000,
                .start_ms = end_ms_ - kHourMs,
                .end_ms = end_ms_},
-        samples_(static_cast<double>(fleet_.hosts *
-                                     (kHourMs / fleet_.shape.interval_ms) *
-                                     MadeUpHost::SamplesABatch(fleet_.shape))),
+        samples_(static_cast<double>(kHourMs * fleet_.hosts *
+                                     MadeUpHost::SamplesABatch(fleet_.shape)) /
+                 static_cast<double>(fleet_.shape.interval_ms)),
         questions_(Questions(end_ms_ - 1)) {}
 
   Figures MeasureOurs() {

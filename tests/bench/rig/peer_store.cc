@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <deque>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
@@ -64,7 +65,10 @@ std::string VersionOf(const std::string& program) {
   Subprocess process({program, "--version"});
   Require(process.Wait() == 0, program + " is installed");
   const std::string text = process.out() + process.err();
-  return text.substr(0, text.find_first_of("(\n"));
+  const absl::string_view version = absl::StripAsciiWhitespace(
+      absl::string_view(text).substr(0, text.find_first_of("(\n")));
+  // Debian's VictoriaMetrics is built without one.
+  return version.empty() ? "version not stated" : std::string(version);
 }
 
 PeerStore::PeerStore(Kind kind) : kind_(kind) {
