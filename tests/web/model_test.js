@@ -4,7 +4,7 @@ import { it } from "node:test";
 import { Gate } from "../../aggregator/web/src/api/gate";
 import { cellAt, layOut } from "../../aggregator/web/src/model/heat_layout";
 import { lookOf, scaleOf } from "../../aggregator/web/src/model/heat_scale";
-import { culpritView, silenceFor } from "../../aggregator/web/src/model/incidents";
+import { culpritView, filterOf, silenceFor } from "../../aggregator/web/src/model/incidents";
 import { columnsOf, lineOf, sampleAt } from "../../aggregator/web/src/model/lines";
 import { atPace, limitOf } from "../../aggregator/web/src/model/projection";
 import { countOf, resourceType } from "../../aggregator/web/src/model/resources";
@@ -74,6 +74,15 @@ it("gives the all-clear only when nothing could have been missed", () => {
   ];
   assert.equal(tone({ coverage, incidents }), "warning");
   assert.equal(verdictOf({ coverage, incidents }, judged, false).headline, "2 incidents in this range");
+  const past = verdictOf({ coverage }, judged, false);
+  assert.deepEqual([past.tone, past.headline], ["unknown", "No incident was recorded in this range"]);
+});
+
+it("charts a leak by its own tenant and job, and a port whoever uses it", () => {
+  const finding = { host: "a", device: "efa_0", tenants: ["red"], jobs: ["train"] };
+  const place = { hosts: ["a"], devices: ["efa_0"], ports: [] };
+  assert.deepEqual(filterOf({ ...finding, kind: "leak" }), { ...place, tenants: ["red"], jobs: ["train"] });
+  assert.deepEqual(filterOf({ ...finding, kind: "cnp_storm" }), place);
 });
 
 it("shades only a reading of a host that reports", () => {

@@ -1,5 +1,5 @@
 // What the page makes of incidents.
-import type { Evidence, Finding, Incident, Matcher, Severity } from "../api/types";
+import type { Evidence, Filter, Finding, Incident, Matcher, Severity } from "../api/types";
 import { RESOURCE_TYPES } from "./resources";
 import { parseTime } from "./time";
 import { type TimeRange, around } from "./time_range";
@@ -97,4 +97,14 @@ export function silenceFor(incident: Incident): { matchers: Matcher[]; broad: bo
 
 export function matcherText({ name = "", value = "", regex }: Matcher): string {
   return `${name}${regex ? "=~" : "="}${value}`;
+}
+
+/** Selects the readings behind a finding. A leak is one job's, and a device may hold several. */
+export function filterOf({ kind, host = "", host_id = host, device, port, tenants, jobs }: Finding): Filter {
+  return {
+    hosts: [host_id],
+    devices: device ? [device] : [],
+    ports: port ? [port] : [],
+    ...(kind === "leak" && { tenants, jobs }),
+  };
 }

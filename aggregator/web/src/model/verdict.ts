@@ -12,7 +12,7 @@ export interface Verdict {
   detail: string;
 }
 
-/** For a range in the past, all of its incidents count. It is "good" only if nothing could have been missed. */
+/** For a range in the past, all of its incidents count. It is "good" only if live, and nothing could be missed. */
 export function verdictOf(answer: Response<"ListIncidents">, status: Status, live: boolean): Verdict {
   const { incidents = [], coverage = {} } = answer;
   const counted = live ? incidents.filter(isOpen) : incidents;
@@ -44,8 +44,13 @@ export function verdictOf(answer: Response<"ListIncidents">, status: Status, liv
     holes ||
     (status.judged_time === undefined ? "The detectors have yet to judge the fleet." : "") ||
     (coverage.complete ? "" : (coverage.summary ?? "The view is incomplete."));
-  const headline = `No ${noun}s${when}`;
+  if (!live) {
+    // Coverage is only of the range's end, and the detectors do not judge backlogs.
+    const detail = doubt || "Every host reported at its end. Earlier gaps and late data may hide one.";
+    return { tone: "unknown", headline: "No incident was recorded in this range", detail };
+  }
+  const headline = "No open incidents";
   return doubt
     ? { tone: "unknown", headline: `${headline}, but one could be missed`, detail: doubt }
-    : { tone: "good", headline, detail: `Every host ${live ? "is reporting" : "reported at its end"}.` };
+    : { tone: "good", headline, detail: "Every host is reporting." };
 }

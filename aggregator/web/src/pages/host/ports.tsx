@@ -22,10 +22,12 @@ export function Ports({ answer, filter }: { answer: Answer<Response<"GetHost">>;
   const { devices = [], state } = answer.data?.summary ?? {};
   const rows = devices.flatMap((device) => (device.ports ?? [{}]).map((port) => ({ device, port })));
   type Row = (typeof rows)[number];
-  const read = ({ device, port }: Row, signal: (typeof SIGNALS)[number]): number | undefined =>
+  type Signal = (typeof SIGNALS)[number];
+  const entryOf = ({ device, port }: Row, signal: Signal): { value?: number; partial?: boolean } | undefined =>
     ranks.data?.[SIGNALS.indexOf(signal)]?.entries?.find(
       ({ group }) => group?.device === device.name && Number(group?.port) === port.number,
-    )?.value;
+    );
+  const read = (row: Row, signal: Signal): number | undefined => entryOf(row, signal)?.value;
 
   const stateOf = (row: Row): JSX.Element => {
     const value = read(row, "port_state");
@@ -41,13 +43,14 @@ export function Ports({ answer, filter }: { answer: Answer<Response<"GetHost">>;
     title,
     cell: (row) => {
       const bytes = read(row, signal);
+      const mark = bytes !== undefined && entryOf(row, signal)?.partial ? "≥ " : "";
       const share = (bytes ?? NaN) / (read(row, "link_rate") ?? NaN);
       return (
         <>
-          <Value text={amount(bytes, "bytes/s")} />
+          <Value text={mark + amount(bytes, "bytes/s")} />
           {Number.isFinite(share) && (
             <div class="muted">
-              <Meter share={share} /> {percent(share)}
+              <Meter share={share} /> {mark + percent(share)}
             </div>
           )}
         </>

@@ -3,7 +3,7 @@ import type { JSX } from "preact";
 import type { Distribution, Filter, Response } from "../../api/types";
 import { useAnswer } from "../../api/use_answer";
 import { windowOf } from "../../model/time_range";
-import { type Figure, amount, exact, length } from "../../model/units";
+import { type Figure, UNKNOWN, amount, exact, length } from "../../model/units";
 import { Buckets } from "../../ui/bars";
 import { Empty, Panel } from "../../ui/panel";
 import { useView } from "../../ui/view";
@@ -17,14 +17,14 @@ function microseconds(value: number): string {
 
 function Spread({
   title,
-  of = {},
+  of,
   bound,
 }: {
   title: string;
   of?: Distribution;
   bound: (value: number) => string;
 }): JSX.Element {
-  const { p99, histogram, count } = of;
+  const { p99, histogram, count } = of ?? {};
   const most =
     p99?.at_most === undefined ? `over ${bound(Number(p99?.above))}` : `within ${bound(Number(p99.at_most))}`;
   return (
@@ -40,7 +40,7 @@ function Spread({
       {histogram && Number(count) > 0 ? (
         <Buckets label={title} histogram={histogram} bound={bound} />
       ) : (
-        <p class="muted">Nothing was counted.</p>
+        <p class="muted">{of ? "Nothing was counted." : <Value text={UNKNOWN} />}</p>
       )}
     </div>
   );

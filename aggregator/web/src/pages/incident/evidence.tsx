@@ -1,9 +1,9 @@
 // The figures that an incident rests on, around its onset.
 import type { JSX } from "preact";
-import type { Filter, Finding, Incident } from "../../api/types";
+import type { Incident } from "../../api/types";
 import { useAnswers } from "../../api/use_answer";
 import { spanOf } from "../../model/coverage";
-import { type Exhibit, exhibitsOf, isOpen, placeOf } from "../../model/incidents";
+import { type Exhibit, exhibitsOf, filterOf, isOpen, placeOf } from "../../model/incidents";
 import { lineOf, totalOf } from "../../model/lines";
 import { parseTime } from "../../model/time";
 import { stepOf, windowOf } from "../../model/time_range";
@@ -68,15 +68,9 @@ function Kept(props: Props): JSX.Element {
 
 /** From history: for the whole incident, or where it keeps no readings that the caller may see. */
 function Asked(props: Props): JSX.Element {
-  const { incident, exhibit } = props;
+  const { exhibit } = props;
   const { range } = useView();
   const findings = exhibit.places.slice(0, MOST_LINES).map(({ finding }) => finding);
-  const filterOf = ({ kind, host = "", host_id = host, device, port }: Finding): Filter => ({
-    hosts: [host_id],
-    devices: device ? [device] : [],
-    ports: port ? [port] : [],
-    tenants: kind === "leak" ? incident.source_tenants : [],
-  });
   const answer = useAnswers(
     "QueryRange",
     findings.map((finding) => ({
