@@ -11,14 +11,29 @@ groups:
       - record: cell:rdma_lag:seconds
         expr: |
           time() - max by (cell) (max_over_time(timestamp(rdma_cell_info)[1d:1m]))
+
+      # Where replicas disagree, the better state counts.
       - record: cell_state:rdma_hosts:count
         expr: |
-          count by (cell, state) (max without (replica) (rdma_host_state))
+          count by (cell, state) (max without (replica) (
+            rdma_host_state{state="active"}
+            or rdma_host_state{state="maintenance"}
+              unless ignoring (replica, state) rdma_host_state{state="active"}
+            or rdma_host_state{state="silent"}
+              unless ignoring (replica, state) rdma_host_state{state=~"active|maintenance"}
+          ))
 
-      # What is wrong now, by each cell's own detectors?
+      # What is wrong now, by each cell's own detectors? Where replicas
+      # disagree, the higher severity counts.
       - record: kind_severity:rdma_incidents:count
         expr: |
-          count by (kind, severity) (max without (replica) (rdma_incident_open))
+          count by (kind, severity) (max without (replica) (
+            rdma_incident_open{severity="critical"}
+            or rdma_incident_open{severity="warning"}
+              unless ignoring (replica, severity) rdma_incident_open{severity="critical"}
+            or rdma_incident_open{severity="info"}
+              unless ignoring (replica, severity) rdma_incident_open{severity=~"critical|warning"}
+          ))
 
       # Which tenants leak AHs, and how many an hour? A job counts where its AHs
       # have kept rising for 25 minutes, which churn and warm-up do not.

@@ -338,6 +338,13 @@ TEST(ShippedQueries, TheManualHasThoseOfTheRulesWhichPromtoolTakes) {
   EXPECT_EQ(promtool.Wait(), 0) << promtool.err();
 }
 
+TEST(ShippedQueries, ReplicasThatDisagreeCountOnce) {
+  REQUIRE_OR_SKIP(IsOnPath("promtool"), "promtool");
+  Subprocess promtool({"promtool", "test", "rules",
+                       SourcePath("tests/export/replicas_test.yml")});
+  EXPECT_EQ(promtool.Wait(), 0) << promtool.out() << promtool.err();
+}
+
 TEST(RemoteWrite, HasNoDatabaseUntilItIsConfiguredAndThenIsAlwaysBackedUp) {
   const TempDir dir;
   const TestReceiver receiver;
