@@ -153,7 +153,11 @@ absl::StatusOr<HttpReply> HttpClient::Post(
   curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, AbortIfCancelled);
   curl_easy_setopt(curl, CURLOPT_XFERINFODATA, &cancelled);
   if (const CURLcode code = curl_easy_perform(curl); code != CURLE_OK) {
-    return absl::UnavailableError(
+    // Once any of the request has gone out, its fate is unknown.
+    long sent = 0;
+    curl_easy_getinfo(curl, CURLINFO_REQUEST_SIZE, &sent);
+    return absl::Status(
+        sent > 0 ? absl::StatusCode::kUnknown : absl::StatusCode::kUnavailable,
         CleanName(error[0] != '\0' ? error : curl_easy_strerror(code)));
   }
   ReadHead(curl, reply);

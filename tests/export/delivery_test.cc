@@ -1,9 +1,12 @@
 // How remote write gets its requests to a receiver, and its settings.
 
 #include <functional>
+#include <memory>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "absl/synchronization/notification.h"
+#include "aggregator/export/remote/sender.h"
 #include "aggregator/export/wire/write_request.h"
 #include "aggregator/server/config.h"
 #include "tests/export/written_fleet.h"
@@ -140,6 +143,42 @@ TEST_F(Delivering, ARefusedRequestIsCountedAndNotSentAgain) {
             (Received::Samples{{120, 115}}));
 }
 
+TEST_F(Delivering, ARefusedConnectionLeavesNoDoubt) {
+  Report(0, 200);
+  fleet_.WorkAt(100);
+  receiver_.Stop();
+  fleet_.WorkAt(160);
+  ASSERT_NE(fleet_.tally().error, "");
+  receiver_.Start();
+  Answer(400);
+  fleet_.WorkAt(170);
+  EXPECT_GT(fleet_.tally().on_time.refused, 0);
+  EXPECT_EQ(fleet_.tally().on_time.in_doubt, 0);
+  EXPECT_THAT(fleet_.tally().Warnings(fleet_.now()),
+              ElementsAre(HasSubstr("refused for good")));
+}
+
+TEST_F(Delivering, ARequestThatWentOutUnansweredIsInDoubt) {
+  Report(0, 200);
+  fleet_.WorkAt(100);
+  // It gives up as soon as the receiver has the request.
+  const auto arrived = std::make_shared<absl::Notification>();
+  const auto gave_up = std::make_shared<absl::Notification>();
+  answer_ = [=](const Post&) {
+    arrived->Notify();
+    gave_up->WaitForNotification();
+    return 204;
+  };
+  const RemoteTarget target =
+      Must(ParseTargets("[{name: a, url: '" + receiver_.url() + "'}]")).front();
+  const Sender::Answer answer = Sender().Send(
+      target, "samples", [&] { return arrived->HasBeenNotified(); });
+  gave_up->Notify();
+  receiver_.Stop();
+  EXPECT_EQ(answer.outcome.result, Outcome::kUnavailable);
+  EXPECT_TRUE(answer.in_doubt);
+}
+
 TEST_F(Delivering, APassOfManyLoadsResumesInItsMiddle) {
   Start("step: 1s, samples_per_request: 50000");
   std::vector<TestHost> hosts;
@@ -212,6 +251,28 @@ TEST_F(Delivering, LateSamplesThatKeepFailingHoldNothingUp) {
   EXPECT_EQ(
       Received(receiver_.posts()).Of("rdma_resources", "host=away").at(300),
       295);
+}
+
+TEST_F(Delivering, AGapExpiresOnlyOnceAllThatCameForItHasBeenSent) {
+  std::vector<TestTick> backlog;
+  for (int t = 5; t < 1000; t += 10) {
+    t > 200 && t < 400 ? backlog.push_back(Tick(host_, t))
+                       : fleet_.Send(Tick(host_, t));
+  }
+  for (const int t : {40, 100, 170, 500}) fleet_.WorkAt(t);
+  fleet_.WorkOffBacklogs(700);
+  ASSERT_EQ(fleet_.tally().gaps, 1);
+
+  Answer(503);
+  fleet_.WorkAt(900);
+  fleet_.Commit(backlog);
+  Answer(204);
+  constexpr int kNextDay = 25 * 3600;
+  fleet_.WorkOffBacklogs(kNextDay);
+  EXPECT_THAT(Received(receiver_.posts()).Of("rdma_resources"),
+              testing::Contains(testing::Pair(300, 295)));
+  fleet_.WorkOffBacklogs(kNextDay + 180);
+  EXPECT_EQ(fleet_.tally().gaps, 0);
 }
 
 TEST_F(Delivering, AClockThatGoesBackIsToldOf) {

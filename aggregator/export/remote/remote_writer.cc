@@ -227,13 +227,17 @@ absl::Status RemoteWriter::PollGaps(absl::Time now) {
   last_poll_ = now;
   std::map<Ledger::GapId, Ledger::Gap>& gaps = ledger_->gaps();
   const size_t before = gaps.size();
-  while (!gaps.empty()) {
-    const auto [id, oldest] = *gaps.begin();
-    const bool expired = id.first < absl::ToUnixMillis(now) - kGapLifeMs &&
-                         oldest.examined.has_value();
-    if (!expired && gaps.size() <= kMaxGaps) break;
-    ledger_->DropGap(id);
-    if (expired) continue;
+  const UnixMs too_old = absl::ToUnixMillis(now) - kGapLifeMs;
+  for (auto at = gaps.begin(); at != gaps.end() && at->first.first < too_old;) {
+    const auto [id, gap] = *at++;
+    // Else a backlog may have come while the receiver was down.
+    if (gap.examined == sources_.store.meters().LateMark(id.second)) {
+      ledger_->DropGap(id);
+    }
+  }
+  while (gaps.size() > kMaxGaps) {
+    const Ledger::GapId oldest = gaps.begin()->first;
+    ledger_->DropGap(oldest);
     Note([&](RemoteTally& tally) {
       tally.last_skip = {
           absl::StrCat("hosts have over ", kMaxGaps,
@@ -328,6 +332,7 @@ absl::Status RemoteWriter::Deliver(Ledger::Lane lane,
     (accepted           ? samples.accepted
      : request.in_doubt ? samples.in_doubt
                         : samples.refused) += request.samples;
+    // Prometheus refuses late samples by default, so the warning would stay.
     if (accepted || late || request.in_doubt) return;
     tally.last_refusal = {"samples were refused for good, with " + error,
                           context.now};

@@ -26,7 +26,10 @@ Sender::Answer Sender::Send(const RemoteTarget& target, const std::string& body,
   }
   if (!client_) client_.emplace();
   const absl::StatusOr<HttpReply> reply = client_->Post(request, cancelled);
-  Answer answer{Outcome::Of(reply), !reply.ok() || reply->code >= 500};
+  // Any other error came before the request went out.
+  Answer answer{Outcome::Of(reply), reply.ok()
+                                        ? reply->code >= 500
+                                        : absl::IsUnknown(reply.status())};
   if (!reply.ok()) return answer;
   last_contact_ = {std::chrono::steady_clock::now(), reply->date};
   answer.retry_after = reply->retry_after;
