@@ -69,7 +69,7 @@ class SegmentReader {
       bytes_ += schema->SpaceUsedLong();
       lazy.parsed = std::move(schema);
     }
-    lazy.record = {};
+    lazy.record = {};  // NOLINT(*-enum-default-initialization): never read.
     return lazy.parsed;
   }
 

@@ -66,7 +66,8 @@ class HttpClient {
   HttpClient();
 
   // Follows no redirect. An error means that no reply came, and holds no more
-  // of the URL than its host and port. `cancelled` is polled at least once a
+  // of the URL than its host and port. It is Unavailable if nothing was sent,
+  // and else Unknown. `cancelled` is polled at least once a
   // second.
   absl::StatusOr<HttpReply> Post(const HttpRequest& request,
                                  const std::function<bool()>& cancelled);

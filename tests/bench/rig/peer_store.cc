@@ -107,6 +107,7 @@ std::string PeerStore::version() const { return VersionOf(ProgramOf(kind_)); }
 void PeerStore::Write(const LoadOptions& fleet) {
   std::deque<MadeUpHost> hosts;
   std::vector<v1::Schema> schemas;
+  schemas.reserve(fleet.hosts);
   for (int i = 0; i < fleet.hosts; ++i) {
     schemas.push_back(
         hosts.emplace_back(fleet.shape, i, fleet.StartOf(i)).Schema());

@@ -165,6 +165,7 @@ absl::StatusOr<VerbsObjects::Handle> VerbsObjects::MakeQp(bool srd) {
                                                     EFADV_QP_DRIVER_TYPE_SRD)
                            : ibv_create_qp(pd_.get(), &init),
                        ibv_destroy_qp, pd_, cq));
+  // NOLINTNEXTLINE(*-enum-default-initialization): the mask leaves the MTU out.
   ibv_qp_attr attr = {.qp_state = IBV_QPS_INIT, .qkey = 1, .port_num = kPort};
   const int error = ibv_modify_qp(
       qp.get(), &attr,
