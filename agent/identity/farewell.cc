@@ -56,6 +56,7 @@ v1::Farewell DetectFarewell(const std::string& host_root,
   const std::string command = absl::StrCat(
       "timeout -s KILL 2 '", absl::StrReplaceAll(systemctl, {{"'", R"('\'')"}}),
       "' list-jobs --no-legend --no-pager --full 2>/dev/null");
+  // NOLINTNEXTLINE(bugprone-command-processor): its one variable is quoted.
   const std::unique_ptr<FILE, ClosePipe> jobs(popen(command.c_str(), "re"));
   char line[512];
   while (jobs != nullptr &&
