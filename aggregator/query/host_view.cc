@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/base/attributes.h"
 #include "common/protocol.h"
 
 namespace rdmascope {
@@ -190,7 +191,8 @@ bool HostView::HasClone() const {
   return false;
 }
 
-const std::string& HostView::DeviceName(const std::string& device_id) const {
+const std::string& HostView::DeviceName(
+    const std::string& device_id ABSL_ATTRIBUTE_LIFETIME_BOUND) const {
   const DeviceNames* names = NamesOf(device_id);
   return names == nullptr ? device_id : *names->last;
 }
