@@ -44,13 +44,10 @@ export function verdictOf(answer: Response<"ListIncidents">, status: Status, liv
     holes ||
     (status.judged_time === undefined ? "The detectors have yet to judge the fleet." : "") ||
     (coverage.complete ? "" : (coverage.summary ?? "The view is incomplete."));
-  if (!live) {
-    // Coverage is only of the range's end, and the detectors do not judge backlogs.
-    const detail = doubt || "Every host reported at its end. Earlier gaps and late data may hide one.";
-    return { tone: "unknown", headline: "No incident was recorded in this range", detail };
-  }
-  const headline = "No open incidents";
-  return doubt
-    ? { tone: "unknown", headline: `${headline}, but one could be missed`, detail: doubt }
+  const headline = live ? "No open incidents" : "No incident was recorded in this range";
+  if (doubt) return { tone: "unknown", headline: `${headline}, but one could be missed`, detail: doubt };
+  // Coverage is only of a range's end, and the detectors do not judge backlogs.
+  return !live
+    ? { tone: "unknown", headline, detail: "Every host reported at its end. Earlier gaps and late data may hide one." }
     : { tone: "good", headline, detail: "Every host is reporting." };
 }
