@@ -27,5 +27,6 @@ runcmd:
       chgrp rdmascope-agent /etc/rdmascope/join.token
       chmod 640 /etc/rdmascope/join.token
       systemctl enable --now rdmascope-agent
-      rdmascope-agent --flagfile=/etc/rdmascope/agent.flags --check
+      rdmascope-agent --flagfile=/etc/rdmascope/agent.flags --check ||
+        echo "rdmascope-agent runs, but see FAIL above"
     )

@@ -82,7 +82,11 @@ bool WouldMakeAnothersKey(const v1::Host& host, const std::string& state_dir) {
 Checklist CheckAggregators(const std::vector<std::string>& addresses,
                            const Dialer& dialer, const v1::Host& host,
                            const std::string& state_dir) {
-  if (!addresses.empty() && WouldMakeAnothersKey(host, state_dir)) {
+  // An agent makes its key just after it says that it is ready.
+  for (int tries = 0;
+       !addresses.empty() && WouldMakeAnothersKey(host, state_dir);
+       absl::SleepFor(absl::Milliseconds(100))) {
+    if (++tries < 30) continue;
     return {{"aggregator",
              CheckItem::kFailure,
              {"this host has no key to enrol with, and --state_dir is another "

@@ -117,6 +117,11 @@ CheckItem CheckSets(const HostUnderCheck& subject) {
   }
   if (item.findings.empty()) {
     item.findings = {"devices and capabilities are there; no setting was made"};
+    if (geteuid() == 0) {
+      item.findings.emplace_back(
+          "the packaged unit has no CAP_NET_ADMIN or CAP_NET_RAW until you add "
+          "them");
+    }
   }
   return item;
 }

@@ -18,7 +18,9 @@ constexpr Remedy kForSources[] = {
     {"CAP_SYS_PTRACE",
      "give the agent those capabilities, or list the device in "
      "--exclude_devices"},
-    {"needs Linux", "boot a newer kernel"},
+    {"needs Linux",
+     "boot a newer kernel, or list ah, cq and cm in the config's "
+     "disabled_sources"},
     {"BTF",
      "use a kernel and modules built with CONFIG_DEBUG_INFO_BTF and "
      "CONFIG_DEBUG_INFO_BTF_MODULES"},

@@ -27,6 +27,11 @@ absl::StatusOr<ConfigFile> ConfigFile::Load(const std::string& path) {
   Setting file;
   if (!path.empty()) {
     ASSIGN_OR_RETURN(file, Setting::Load(path));
+    // Or a failed write would switch every source back on.
+    if (file.is_empty()) {
+      return file.Mistake(
+          "the file is empty; for the defaults, write {} in it");
+    }
   }
   RETURN_IF_ERROR(
       file.CheckKeys({"tenant_rules", "counter_sets", "disabled_sources"}));

@@ -81,7 +81,7 @@ class AgentService : public testing::Test {
   }
 
   TempDir dir_;
-  const std::string config_ = dir_.Write("agent.yaml", "");
+  const std::string config_ = dir_.Write("agent.yaml", "{}");
   RunningAggregator aggregator_;
 };
 

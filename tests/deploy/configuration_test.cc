@@ -30,6 +30,36 @@ TEST(Configuration, TheExamplesAndThePackagedFilesAreAccepted) {
   }
 }
 
+TEST(Configuration, TheOtherPagesExamplesAreAccepted) {
+  const TempDir dir;
+  for (const std::string name : {"vision", "join", "mimir"}) {
+    dir.Write(name + ".token", name + std::string(40, 'x'));
+  }
+  for (const auto& [program, page, key] :
+       {std::tuple("rdmascope-aggregator", "security.md", "certificates:"),
+        std::tuple("rdmascope-aggregator", "prometheus.md", "remote_write:"),
+        std::tuple("rdmascope-agent", "tenants.md", "tenant_rules:")}) {
+    Subprocess check(
+        {ProgramPath(program), "--check_config",
+         "--config=" + dir.Write("config.yaml", BlockWith(page, key))});
+    EXPECT_EQ(check.Wait(), 0) << page << ": " << check.err();
+  }
+}
+
+TEST(Configuration, ACheckFindsWhatWouldStopAStart) {
+  const TempDir dir;
+  const std::string empty = "--config=" + dir.Write("cut.yaml", "");
+  for (const auto& [program, flag, cause] :
+       {std::tuple("rdmascope-aggregator", "--retention=banana", "--retention"),
+        std::tuple("rdmascope-aggregator", "--grpc_listen=0.0.0.0:7410",
+                   "--insecure"),
+        std::tuple("rdmascope-agent", empty.c_str(), "the file is empty")}) {
+    Subprocess check({ProgramPath(program), "--check_config", flag});
+    EXPECT_NE(check.Wait(), 0) << flag;
+    EXPECT_THAT(check.err(), HasSubstr(cause));
+  }
+}
+
 TEST(Configuration, TheManualHasEveryFlag) {
   for (const auto& [program, page] :
        {std::pair("rdmascope-agent", "docs/agent.md"),

@@ -47,8 +47,8 @@ class SourceBlind final : public Watcher {
         .name = "source_blind",
         .title = "Blind source",
         .advice =
-            "Faults on these hosts can go unseen. Run rdmascope-agent --once "
-            "on one of them, as the agent's user: it prints each problem.",
+            "Faults on these hosts can go unseen. GetHost gives each problem, "
+            "and rdmascope-agent --check on the host says how to fix it.",
         .depth = Kind::kOutcome,
         .causes = {"device_missing", "device_errors"},
         .source_noun = "host"};

@@ -49,9 +49,10 @@ agent:
   # The spool and the host's key. They must outlive the pod.
   stateDir: /var/lib/rdmascope-agent
   podLogDir: /var/log/pods
-  # Where the host's id and its users' names come from. Set one to null on a
-  # system that lacks it.
+  # Where the host's id, its users' names and its RDMA device nodes come from.
+  # Set one to null on a system that lacks it.
   hostFiles:
+    /dev/infiniband: DirectoryOrCreate
     /etc/machine-id: File
     /etc/passwd: File
     /run/cloud-init: DirectoryOrCreate

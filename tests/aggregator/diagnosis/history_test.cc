@@ -285,6 +285,18 @@ TEST(RulesTest, OnlyAChangeOfMeaningMakesOtherRules) {
               ElementsAre("port_down"));
 }
 
+TEST(RulesTest, TheManualSaysWhatToDoAboutEveryKind) {
+  const std::string page = Must(ReadSmallFile(SourcePath("docs/detectors.md")));
+  const size_t start = page.find("## What to do");
+  const std::string table =
+      page.substr(start, page.find("\n## ", start) - start);
+  const Rules rules;
+  for (const std::string& kind : rules.kinds()) {
+    EXPECT_NE(table.find(absl::StrCat("`", kind, "`")), std::string::npos)
+        << kind;
+  }
+}
+
 TEST(RulesTest, TheManualHasEveryDetectorsSettingsAndDefaults) {
   const std::string manual = Must(ReadSmallFile(SourcePath("docs/rules.md")));
   const Rules rules;

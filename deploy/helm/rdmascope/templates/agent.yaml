@@ -48,6 +48,7 @@ spec:
             - --pod_log_dir=/var/log/pods
             - --pin_dir=/sys/fs/bpf/rdmascope
             - --heartbeat_file=/run/rdmascope/heartbeat
+            - --farewell=departing
             {{- range $agent.flags }}
             - {{ quote . }}
             {{- end }}

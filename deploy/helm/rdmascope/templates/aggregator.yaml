@@ -51,6 +51,7 @@ spec:
           image: {{ include "rdmascope.image" $self }}
           args:
             - --data_dir=/var/lib/rdmascope/data
+            - --backup_dir=/var/lib/rdmascope/backups
             - --config=/etc/rdmascope/config/aggregator.yaml
             - --grpc_listen=0.0.0.0:7410
             - --http_listen=0.0.0.0:7411
