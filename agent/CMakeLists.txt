@@ -1,3 +1,8 @@
+add_subdirectory(sim)
+
+# Code is most of the agent's memory, and runs too seldom to stay in a cache.
+add_compile_options($<$<CONFIG:Release>:-Os>)
+
 add_subdirectory(check)
 add_subdirectory(collector)
 add_subdirectory(enrolment)
@@ -6,7 +11,6 @@ add_subdirectory(metrics)
 add_subdirectory(once)
 add_subdirectory(service)
 add_subdirectory(sources)
-add_subdirectory(sim)
 add_subdirectory(spool)
 add_subdirectory(tenants)
 add_subdirectory(uplink)

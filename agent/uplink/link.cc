@@ -19,7 +19,11 @@ namespace {
 constexpr size_t kRequestBytes = size_t{256} << 10;
 // Under the 4 MiB that gRPC receives.
 constexpr size_t kMaxWireBytes = size_t{4000} << 10;
-constexpr auto kPollPeriod = std::chrono::seconds(2);
+// gRPC answers pings and notices a closed stream only when it is polled. Each
+// time costs the host a wake-up, so there is one between ticks of 10 seconds.
+constexpr auto kPollPeriod = std::chrono::seconds(6);
+// For a backlog that was put off without a pause.
+constexpr auto kRetryPause = std::chrono::seconds(2);
 constexpr auto kMaxBacklogPause = std::chrono::milliseconds(600'000);
 // The end of a stream that lasted this long is news, whatever its cause.
 constexpr auto kSteadyStream = std::chrono::minutes(1);
@@ -192,7 +196,7 @@ absl::Status Link::Deliver(ReportStream& stream, const Load& load) {
     // A busy aggregator puts off whatever it takes for a backlog.
     if (!load.backlog) outbox_->Demote(aggregator_, load);
     if (response.backlog_pause_ms() == 0)
-      backlog_due_ = std::max(backlog_due_, Clock::now() + kPollPeriod);
+      backlog_due_ = std::max(backlog_due_, Clock::now() + kRetryPause);
   }
   if (!load.backlog) accepted_schema_ = schema;
 
