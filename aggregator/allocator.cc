@@ -6,4 +6,4 @@
 
 // A thread returns unused pages even while nothing is allocated.
 const char* malloc_conf =
-    "background_thread:true,dirty_decay_ms:5000,narenas:2";
+    "background_thread:true,dirty_decay_ms:1000,narenas:2";

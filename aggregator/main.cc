@@ -88,12 +88,8 @@ absl::StatusOr<T> OfFlag(absl::string_view flag, absl::StatusOr<T> value) {
                       absl::StrCat(flag, ": ", value.status().message()));
 }
 
-absl::StatusOr<StoreOptions> StoreOptionsFromFlags() {
-  StoreOptions options{.dir = absl::GetFlag(FLAGS_data_dir)};
-  if (options.dir.empty()) {
-    return absl::InvalidArgumentError(
-        "--data_dir is required: the folder for history");
-  }
+absl::StatusOr<StoreOptions> OptionsBesideDataDir() {
+  StoreOptions options;
   ASSIGN_OR_RETURN(
       options.retention,
       OfFlag("--retention", ParseLength(absl::GetFlag(FLAGS_retention))));
@@ -104,6 +100,17 @@ absl::StatusOr<StoreOptions> StoreOptionsFromFlags() {
                    OfFlag("--min_free_space",
                           ParseBytes(absl::GetFlag(FLAGS_min_free_space))));
   options.backup_dir = absl::GetFlag(FLAGS_backup_dir);
+  return options;
+}
+
+absl::StatusOr<StoreOptions> StoreOptionsFromFlags() {
+  const std::string dir = absl::GetFlag(FLAGS_data_dir);
+  if (dir.empty()) {
+    return absl::InvalidArgumentError(
+        "--data_dir is required: the folder for history");
+  }
+  ASSIGN_OR_RETURN(StoreOptions options, OptionsBesideDataDir());
+  options.dir = dir;
   return options;
 }
 
@@ -128,7 +135,18 @@ absl::Status RestoreDataDir(const std::string& backup) {
   return absl::OkStatus();
 }
 
+absl::Status CheckListeners() {
+  const TlsOptions tls = TlsOptionsFromFlags();
+  RETURN_IF_ERROR(
+      CheckListen("--grpc_listen", absl::GetFlag(FLAGS_grpc_listen), tls));
+  const std::string http = absl::GetFlag(FLAGS_http_listen);
+  return http.empty() ? absl::OkStatus()
+                      : CheckListen("--http_listen", http, tls);
+}
+
 absl::Status PrintConfig(const Config& config) {
+  RETURN_IF_ERROR(OptionsBesideDataDir().status());
+  RETURN_IF_ERROR(CheckListeners());
   RETURN_IF_ERROR(
       TlsFiles::Open(TlsOptionsFromFlags(), TlsFiles::kServer).status());
   for (const std::string& line : config.access.tokens.Describe()) {
@@ -186,18 +204,13 @@ absl::StatusOr<std::unique_ptr<HttpServer>> StartHttp(const Store& store,
 }
 
 absl::Status Serve(Config config) {
+  GrpcServer::PrepareProcess();
   BlockStopSignals();
   BlockReloadSignal();
   ASSIGN_OR_RETURN(const StoreOptions options, StoreOptionsFromFlags());
-  const TlsOptions tls_options = TlsOptionsFromFlags();
-  RETURN_IF_ERROR(CheckListen("--grpc_listen", absl::GetFlag(FLAGS_grpc_listen),
-                              tls_options));
-  if (const std::string http = absl::GetFlag(FLAGS_http_listen);
-      !http.empty()) {
-    RETURN_IF_ERROR(CheckListen("--http_listen", http, tls_options));
-  }
+  RETURN_IF_ERROR(CheckListeners());
   ASSIGN_OR_RETURN(const auto tls,
-                   TlsFiles::Open(tls_options, TlsFiles::kServer));
+                   TlsFiles::Open(TlsOptionsFromFlags(), TlsFiles::kServer));
   ASSIGN_OR_RETURN(const auto store,
                    OfFlag("--data_dir", Store::Open(options)));
   ASSIGN_OR_RETURN(auto enrolments,

@@ -5,6 +5,7 @@
 
 #include <cstddef>
 
+#include "absl/strings/string_view.h"
 #include "absl/time/time.h"
 
 namespace rdmascope {
@@ -69,6 +70,10 @@ inline constexpr char kCmPeers[] = "cm_peers";           // By address.
 inline constexpr char kTracing[] = "tracing";
 
 }  // namespace scope
+
+inline bool IsResourceScope(absl::string_view name) {
+  return name == scope::kResources || name == scope::kDeviceResources;
+}
 
 // A histogram's counters are its name, this, and each bucket's upper bound, the
 // last being "inf". A value counts in one bucket only.

@@ -27,6 +27,10 @@ struct ResourceType {
 
 std::span<const ResourceType> ResourceTypes();
 
+// The names of those that FindLeaks judges.
+inline constexpr absl::string_view kLeakTypes[] = {"ah", "qp", "mr", "cq",
+                                                   "pd"};
+
 // Null if there is none.
 const ResourceType* FindResourceType(absl::string_view name);
 

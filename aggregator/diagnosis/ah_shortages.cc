@@ -170,9 +170,11 @@ bool AhShortages::Reads(absl::string_view /*driver*/, absl::string_view scope,
 
 absl::Status AhShortages::Add(const HostView& view,
                               std::span<const Census> censuses) {
+  const HostHistory& history = view.history();
+  const bool traced = history.passed_over ? history.life.calm.traces_ahs
+                                          : view.HasScope(scope::kAhCalls);
   if (view.Reported() && !view.inventory().devices.empty() &&
-      (!view.HasScope(scope::kAhCalls) ||
-       !Watch(view, "", scope::kAhErrors).blind().empty())) {
+      (!traced || !Watch(view, "", scope::kAhErrors).blind().empty())) {
     ++untraced_hosts_;
   }
   ASSIGN_OR_RETURN(const auto places, FindRefusals(view));

@@ -15,6 +15,7 @@
 #include "aggregator/query/fleet_scan.h"
 #include "aggregator/query/measure.h"
 #include "aggregator/query/wording.h"
+#include "common/cohort.h"
 #include "common/proto_time.h"
 #include "common/protocol.h"
 
@@ -25,7 +26,15 @@ struct StormSettings {
   // The same for every port, if it is set.
   std::optional<double> min_rate;
   Patience patience;
+
+  // Under this, a rate is no storm, and raises no other port's threshold.
+  double calm_rate() const {
+    return min_rate.value_or(kCnpBar.floor / kCnpBar.ratio);
+  }
 };
+
+static_assert(kCnpBar.floor / kCnpBar.ratio > Calm::kCnpRate,
+              "or every host is read");
 
 // One port's rate of something in one interval.
 struct RateSpan {
@@ -56,6 +65,16 @@ struct Suspect {
   // These outlive the scan, and are what `rates` points to.
   std::map<const Track*, Track> tracks;
   std::set<const Track*> unwanted;
+};
+
+// The usual level of each port of a cohort.
+struct Usual {
+  std::vector<double>& Of(v1::StormRole role) {
+    return role == v1::STORM_ROLE_CONGESTED_RECEIVER ? sent : received;
+  }
+
+  std::vector<double> sent;
+  std::vector<double> received;
 };
 
 absl::StatusOr<StormSettings> ParseSettings(
@@ -100,13 +119,14 @@ void SumByEnd(PortRates& rates) {
 }
 
 // `coverage` may be null.
-absl::Status AddRates(const HostView& view, const Measure& measure,
-                      CoverageBuilder* coverage, HostRates& ports) {
-  ASSIGN_OR_RETURN(
-      const auto feeds,
-      measure.Feeds(view, [](const Chunk& chunk, const CounterInfo&) {
-        return chunk.values.constant();
-      }));
+absl::Status AddRates(const HostView& view, std::span<const Series> candidates,
+                      const Measure& measure, CoverageBuilder* coverage,
+                      HostRates& ports) {
+  ASSIGN_OR_RETURN(const auto feeds,
+                   measure.Feeds(view, candidates,
+                                 [](const Chunk& chunk, const CounterInfo&) {
+                                   return chunk.values.constant();
+                                 }));
   for (const Feed& feed : feeds) {
     const std::vector<Interval> intervals = feed.OwnIntervals();
     if (coverage != nullptr) feed.Report(view, intervals, *coverage);
@@ -227,6 +247,10 @@ class StormFinder {
     // Unless the filter asks for tenants, not knowing these hides no storm.
     if (FiltersOwners(filter)) needs.Include(DeviceUsers::Required());
     needs.first_look = needs.counter;
+    if (settings_.calm_rate() > Calm::kCnpRate && !FiltersDevices(filter) &&
+        filter.instances().empty()) {
+      needs.unless_calm = &Calm::cnps;
+    }
     for (const Measure& traffic : traffic_) {
       needs.Include({.counter = traffic.Required().counter});
     }
@@ -234,6 +258,10 @@ class StormFinder {
   }
 
   absl::Status AddHost(const HostView& view, CoverageBuilder& coverage) {
+    if (view.history().passed_over) {
+      AddPassedOver(view, coverage);
+      return absl::OkStatus();
+    }
     bool has_signal = false;
     std::list<Suspect> suspects;
     for (const auto role :
@@ -242,7 +270,8 @@ class StormFinder {
                        AddIfCalm(view, role, coverage, has_signal));
       if (calm) continue;
       HostRates ports;
-      RETURN_IF_ERROR(AddRates(view, MeasureOf(role), &coverage, ports));
+      RETURN_IF_ERROR(
+          AddRates(view, view.series(), MeasureOf(role), &coverage, ports));
       for (auto& [port, rates] : ports) {
         if (!rates.empty())
           AddPort(view, role, port, std::move(rates), suspects);
@@ -260,14 +289,15 @@ class StormFinder {
   // By sort key.
   std::map<std::string, v1::CnpStorm> Take(const v1::Filter& filter) {
     std::map<std::string, v1::CnpStorm> found;
-    std::map<std::string, double> peers;
-    for (auto& [cohort, levels] : usual_)
-      peers[cohort] = Spread::Of(levels).usual();
+    std::map<const std::vector<double>*, double> peers;
     for (const Suspect& suspect : suspects_) {
+      std::vector<double>& levels =
+          usual_[suspect.cohort].Of(suspect.port.role());
+      if (!peers.contains(&levels)) peers[&levels] = Spread::Of(levels).usual();
       Baseline baseline;
       for (const Storm& storm :
-           FindInRates(suspect.rates, suspect.leaps, peers[suspect.cohort],
-                       settings_, window_, baseline)) {
+           FindInRates(suspect.rates, suspect.leaps, peers[&levels], settings_,
+                       window_, baseline)) {
         const Episode& episode = storm.episode;
         const Track* track =
             std::ranges::upper_bound(suspect.rates, episode.onset, {},
@@ -290,23 +320,29 @@ class StormFinder {
     return role == v1::STORM_ROLE_CONGESTED_RECEIVER ? sent_ : received_;
   }
 
-  static std::string CohortOf(v1::StormRole role, const Track& track) {
-    return absl::StrCat(role, Cohort(*track.host, *track.device));
-  }
-
   Needs OfSuspects() const {
     Needs needs = DeviceUsers::Required();
     for (const Measure& traffic : traffic_) needs.Include(traffic.Required());
     return needs;
   }
 
-  // A port is calm if it is never at a rate that could be a storm, or raise
-  // another's threshold. Its usual level is then as good as 0, and the chunks'
-  // summaries tell all this. Returns whether all of the host's ports are.
+  // The usual level of a port that is always under the calm rate is as good as
+  // 0. The store knows that of most hosts' ports.
+  void AddPassedOver(const HostView& view, CoverageBuilder& coverage) {
+    const auto& cohorts = *view.history().life.calm.cnp_ports;
+    if (cohorts.empty()) coverage.AddHostWithoutSignal(view);
+    for (const Calm::CnpPorts& ports : cohorts) {
+      Usual& usual = usual_[ports.cohort];
+      usual.sent.resize(usual.sent.size() + ports.sending);
+      usual.received.resize(usual.received.size() + ports.receiving);
+    }
+  }
+
+  // Of most others, the chunks' summaries tell it. Returns whether all of the
+  // host's ports are calm.
   absl::StatusOr<bool> AddIfCalm(const HostView& view, v1::StormRole role,
                                  CoverageBuilder& coverage, bool& has_signal) {
-    const double limit =
-        settings_.min_rate.value_or(kCnpBar.floor / kCnpBar.ratio);
+    const double limit = settings_.calm_rate();
     const auto may_skip = [&](const Chunk& chunk, const CounterInfo& counter) {
       return EndsTellIncrease(chunk, counter) &&
              RateBound(chunk, counter) < limit;
@@ -344,7 +380,7 @@ class StormFinder {
       if (alike == nullptr || alike->host != track.host ||
           !SameModel(*alike->device, *track.device)) {
         alike = &track;
-        levels = &usual_[CohortOf(role, track)];
+        levels = &usual_[Cohort(*track.host, *track.device)].Of(role);
       }
       levels->push_back(0);
     }
@@ -354,14 +390,15 @@ class StormFinder {
   void AddPort(const HostView& view, v1::StormRole role,
                const HostRates::key_type& port, PortRates rates,
                std::list<Suspect>& suspects) {
-    Suspect suspect{.cohort = CohortOf(role, *rates.back().track),
+    const Track& latest = *rates.back().track;
+    Suspect suspect{.cohort = Cohort(*latest.host, *latest.device),
                     .place = port};
     Baseline baseline;
     const bool stormy =
         !FindInRates(rates, {}, kNoValue, settings_, window_, baseline).empty();
     // A port with no calm past stands for its present, as a whole fabric may
     // run above the floor.
-    std::vector<double>& levels = usual_[suspect.cohort];
+    std::vector<double>& levels = usual_[suspect.cohort].Of(role);
     const double level =
         std::isnan(baseline.typical()) ? rates.back().rate : baseline.typical();
     if (!std::isnan(level)) levels.push_back(level);
@@ -386,13 +423,15 @@ class StormFinder {
   absl::Status AddCircumstances(const HostView& view,
                                 std::list<Suspect>& suspects) const {
     ASSIGN_OR_RETURN(const DeviceUsers users, DeviceUsers::Of(view));
-    HostRates traffic;
-    for (const Measure& measure : traffic_) {
-      if (settings_.min_rate) break;
-      RETURN_IF_ERROR(AddRates(view, measure, nullptr, traffic));
-    }
     for (Suspect& suspect : suspects) {
       suspect.users = users;
+      if (settings_.min_rate) continue;
+      const auto of_device = std::ranges::equal_range(
+          view.series(), suspect.place.first, {}, &Series::device_id);
+      HostRates traffic;
+      for (const Measure& measure : traffic_) {
+        RETURN_IF_ERROR(AddRates(view, of_device, measure, nullptr, traffic));
+      }
       LoadWatch load;
       for (const RateSpan& span : traffic[suspect.place]) {
         if (load.Leaps(span.end, span.rate)) suspect.leaps.insert(span.end);
@@ -408,8 +447,7 @@ class StormFinder {
   const Measure traffic_[2] = {*Measure::Parse("tx_bytes", ""),
                                *Measure::Parse("rx_bytes", "")};
   CloserLook closer_;
-  // Each port's usual level, by cohort.
-  std::map<std::string, std::vector<double>> usual_;
+  std::map<std::string, Usual> usual_;  // By cohort.
   std::list<Suspect> suspects_;
 };
 

@@ -23,9 +23,10 @@
 namespace rdmascope {
 namespace {
 
-constexpr absl::string_view kLeakTypes[] = {"ah", "qp", "mr", "cq", "pd"};
 constexpr size_t kMaxSites = 20;
 constexpr int kMaxTooEarly = 20;
+
+static_assert(kLeakMinGrowth >= Calm::kSpread, "or every host is read");
 
 absl::StatusOr<std::set<const ResourceType*>> ParseTypes(
     const v1::FindLeaksRequest& request) {
@@ -157,8 +158,9 @@ class LeakFinder {
 
   // Whether a closer look at this host would change nothing.
   bool MayPassOver(const HostView& view) const {
-    return long_enough_ && HasCensus(view) &&
-           !view.HasScope(scope::kAhErrors) &&
+    if (!long_enough_) return false;
+    if (view.history().passed_over) return true;
+    return HasCensus(view) && !view.HasScope(scope::kAhErrors) &&
            static_cast<double>(WidestSpread(view.history())) <
                settings_.min_growth;
   }
@@ -263,6 +265,7 @@ absl::StatusOr<v1::FindLeaksResponse> FindLeaks(
   // Processes cost the most to read, and few hosts' are needed.
   CloserLook closer(context, page.window(), needs);
   needs.first_look = FirstLook(needs);
+  if (min_growth >= Calm::kSpread) needs.unless_calm = &Calm::holdings;
   RETURN_IF_ERROR(scan.Run(needs, [&](const HostView& view) {
     if (!finder.MayPassOver(view)) return closer.At(view, judge);
     return with_ahs ? shortages.Add(view, {}) : absl::OkStatus();

@@ -3,17 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "absl/strings/str_cat.h"
-
 namespace rdmascope {
-namespace {
-
-absl::string_view LinkLayerOf(const v1::Device& device) {
-  if (device.ports().empty()) return {};
-  return device.ports(0).link_layer();
-}
-
-}  // namespace
 
 Spread Spread::Of(std::vector<double>& values) {
   if (values.empty()) return {};
@@ -24,18 +14,6 @@ Spread Spread::Of(std::vector<double>& values) {
   };
   const size_t count = values.size();
   return {count, at(count / 4), at(count / 2), at(count - 1 - count / 4)};
-}
-
-bool SameModel(const v1::Device& a, const v1::Device& b) {
-  return a.driver() == b.driver() && a.board_id() == b.board_id() &&
-         LinkLayerOf(a) == LinkLayerOf(b);
-}
-
-std::string Cohort(const v1::Host& host, const v1::Device& device) {
-  const auto type = host.labels().find("instance_type");
-  return absl::StrCat(device.driver(), "\n", device.board_id(), "\n",
-                      LinkLayerOf(device), "\n",
-                      type == host.labels().end() ? "" : type->second.c_str());
 }
 
 std::shared_ptr<const Spread> Peers::Add(const std::string& group,

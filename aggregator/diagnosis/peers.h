@@ -9,7 +9,6 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "aggregator/diagnosis/baseline.h"
-#include "aggregator/store/history.h"
 
 namespace rdmascope {
 
@@ -27,12 +26,6 @@ struct Spread {
   double median = kNoValue;
   double upper_quartile = kNoValue;
 };
-
-// The name of the group of ports that this one is compared with: those with its
-// driver, card, link layer and instance type.
-std::string Cohort(const v1::Host& host, const v1::Device& device);
-// Whether two devices of one host are in one cohort.
-bool SameModel(const v1::Device& a, const v1::Device& b);
 
 // Gathers figures into named groups, a survey at a time.
 class Peers {

@@ -47,68 +47,76 @@ Interval Elapsed(const Sample& from, const Sample& to) {
   return interval;
 }
 
-void CounterMemory::Complete(Interval& elapsed, uint64_t value,
-                             const CounterInfo& counter) {
+CounterMemory::Step CounterMemory::Advance(const Interval& elapsed,
+                                           uint64_t value,
+                                           const CounterInfo& counter) {
   if (elapsed.new_epoch) {
     *this = CounterMemory(value, elapsed.end);
-    return;
+    return {Interval::kReset, 0};
   }
-  elapsed.outcome = Judge(elapsed, value, counter);
-  if (elapsed.outcome == Interval::kSaturated) elapsed.spans_gap = false;
+  Step step = Judge(elapsed, value, counter);
   // A driver that fails to read can give zeros, and the leap back to where the
   // counter lately was would be a spike.
-  if (elapsed.outcome <= Interval::kGap && value_ == 0 && last_nonzero_ != 0 &&
+  if (step.outcome <= Interval::kGap && value_ == 0 && last_nonzero_ != 0 &&
       value >= last_nonzero_ &&
       elapsed.end - last_nonzero_time_ <= kPaceMemoryMs) {
-    elapsed.outcome = Interval::kUnknown;
+    step.outcome = Interval::kUnknown;
   }
-  if (elapsed.outcome == Interval::kKnown && Wraps(counter)) NotePace(elapsed);
+  if (step.outcome == Interval::kKnown && Wraps(counter)) {
+    NotePace(elapsed, step.increase);
+  }
   value_ = value;
   if (value != 0) {
     last_nonzero_ = value;
     last_nonzero_time_ = elapsed.end;
   }
+  return step;
 }
 
-inline Interval::Outcome CounterMemory::Judge(
-    Interval& interval, uint64_t value, const CounterInfo& counter) const {
-  if (counter.IsSaturated(value)) return Interval::kSaturated;
-  interval.increase = value - value_;
+inline CounterMemory::Step CounterMemory::Judge(
+    const Interval& elapsed, uint64_t value, const CounterInfo& counter) const {
+  if (counter.IsSaturated(value)) return {Interval::kSaturated, 0};
+  uint64_t increase = value - value_;
   if (value >= value_) {
-    if (!interval.spans_gap) return Interval::kKnown;
+    if (!elapsed.spans_gap) return {Interval::kKnown, increase};
     // A narrow counter may have gone round any number of times.
-    return Wraps(counter) && interval.increase != 0 ? Interval::kUnknown
-                                                    : Interval::kGap;
+    return {
+        Wraps(counter) && increase != 0 ? Interval::kUnknown : Interval::kGap,
+        increase};
   }
-  if (counter.kind == CounterKind::kUnknown) return Interval::kUnknown;
-  if (!Wraps(counter)) return Interval::kReset;
-  if (interval.spans_gap) return Interval::kUnknown;
+  if (counter.kind == CounterKind::kUnknown) {
+    return {Interval::kUnknown, increase};
+  }
+  if (!Wraps(counter)) return {Interval::kReset, increase};
+  if (elapsed.spans_gap) return {Interval::kUnknown, increase};
 
   // No mask: mlx5 sums 32-bit parts, so the value itself may be wider.
   const uint64_t range = uint64_t{1} << counter.bits;
-  interval.increase += range;
-  return value_ - value < range && IsPlausibleWrap(interval, counter.bits)
-             ? Interval::kKnown
-             : Interval::kReset;
+  increase += range;
+  const bool wrapped = value_ - value < range &&
+                       IsPlausibleWrap(elapsed, increase, counter.bits);
+  return {wrapped ? Interval::kKnown : Interval::kReset, increase};
 }
 
-bool CounterMemory::IsPlausibleWrap(const Interval& wrap, int bits) const {
-  const int64_t age = wrap.start / kPaceMemoryMs - pace_period_;
+bool CounterMemory::IsPlausibleWrap(const Interval& elapsed, uint64_t increase,
+                                    int bits) const {
+  const int64_t age = elapsed.start / kPaceMemoryMs - pace_period_;
   const float pace =
       std::max(age <= 1 ? pace_ : -1, age <= 0 ? earlier_pace_ : -1);
-  return wrap.rate() <= kPaceAllowance * pace ||
-         wrap.increase <= (uint64_t{1} << bits) >>
+  return elapsed.RateOf(increase) <= kPaceAllowance * pace ||
+         increase <= (uint64_t{1} << bits) >>
              (pace < 0 ? kWideSliverBits : kSliverBits);
 }
 
-inline void CounterMemory::NotePace(const Interval& interval) {
-  const int64_t period = interval.end / kPaceMemoryMs;
+inline void CounterMemory::NotePace(const Interval& elapsed,
+                                    uint64_t increase) {
+  const int64_t period = elapsed.end / kPaceMemoryMs;
   if (period != pace_period_) {
     earlier_pace_ = period == pace_period_ + 1 ? pace_ : -1;
     pace_ = -1;
     pace_period_ = period;
   }
-  pace_ = std::max(pace_, static_cast<float>(interval.rate()));
+  pace_ = std::max(pace_, static_cast<float>(elapsed.RateOf(increase)));
 }
 
 std::vector<Interval> Intervals(std::span<const Sample> samples,
@@ -123,8 +131,13 @@ std::vector<Interval> Intervals(std::span<const Sample> samples,
       memory = CounterMemory(samples[i].value, samples[i].time);
       continue;
     }
-    intervals.push_back(memory.Advance(Elapsed(samples[i - 1], samples[i]),
-                                       samples[i].value, counter));
+    Interval& interval =
+        intervals.emplace_back(Elapsed(samples[i - 1], samples[i]));
+    const auto [outcome, increase] =
+        memory.Advance(interval, samples[i].value, counter);
+    interval.outcome = outcome;
+    interval.increase = increase;
+    if (outcome == Interval::kSaturated) interval.spans_gap = false;
   }
   return intervals;
 }

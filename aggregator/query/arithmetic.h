@@ -34,7 +34,10 @@ struct Interval {
   const Track* track;  // That of the later sample.
   bool new_epoch;      // The host rebooted, or the driver was reloaded.
 
-  double rate() const { return static_cast<double>(increase) / seconds; }
+  double RateOf(uint64_t count) const {
+    return static_cast<double>(count) / seconds;
+  }
+  double rate() const { return RateOf(increase); }
 };
 
 // The time from one reading of a set to the next, which all of its counters
@@ -48,19 +51,21 @@ class CounterMemory {
   CounterMemory(uint64_t value, UnixMs time)
       : value_(value), last_nonzero_(value), last_nonzero_time_(time) {}
 
-  // Takes the next, and completes what Elapsed() gave for it.
-  Interval Advance(Interval elapsed, uint64_t value,
-                   const CounterInfo& counter) {
-    Complete(elapsed, value, counter);
-    return elapsed;
-  }
+  struct Step {
+    Interval::Outcome outcome;
+    uint64_t increase;  // For kKnown and kGap.
+  };
+
+  // Takes the next, and what Elapsed() gave for it.
+  Step Advance(const Interval& elapsed, uint64_t value,
+               const CounterInfo& counter);
 
  private:
-  void Complete(Interval& elapsed, uint64_t value, const CounterInfo& counter);
-  Interval::Outcome Judge(Interval& interval, uint64_t value,
-                          const CounterInfo& counter) const;
-  bool IsPlausibleWrap(const Interval& wrap, int bits) const;
-  void NotePace(const Interval& interval);
+  Step Judge(const Interval& elapsed, uint64_t value,
+             const CounterInfo& counter) const;
+  bool IsPlausibleWrap(const Interval& elapsed, uint64_t increase,
+                       int bits) const;
+  void NotePace(const Interval& elapsed, uint64_t increase);
 
   uint64_t value_;
   uint64_t last_nonzero_;  // 0 if there was none since the last reset.

@@ -7,6 +7,7 @@
 #include <functional>
 #include <utility>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
 
@@ -23,6 +24,16 @@ class Budget {
   Budget(const Budget&) = delete;
   Budget& operator=(const Budget&) = delete;
   ~Budget() { current_ = outer_; }
+
+  // Null if this thread has none.
+  static const Budget* Current() { return current_; }
+
+  // Runs `work` within another thread's budget, which may be null.
+  static void Within(const Budget* budget, absl::FunctionRef<void()> work) {
+    const Budget* const own = std::exchange(current_, budget);
+    work();
+    current_ = own;
+  }
 
   static absl::Status CheckWanted() {
     return current_ != nullptr && current_->cancelled_()

@@ -1,6 +1,7 @@
 #ifndef RDMASCOPE_AGGREGATOR_QUERY_CONTEXT_H_
 #define RDMASCOPE_AGGREGATOR_QUERY_CONTEXT_H_
 
+#include <cstddef>
 #include <functional>
 #include <optional>
 #include <string>
@@ -19,6 +20,8 @@ struct QueryContext {
   std::function<bool()> cancelled;
   // If set, the answer holds only what this tenant may see.
   std::optional<std::string> tenant;
+  // How many may share one scan. They all poll `cancelled`.
+  size_t threads = 1;
 };
 
 }  // namespace rdmascope

@@ -31,6 +31,13 @@ Function Either(Function a, Function b) {
   };
 }
 
+template <typename List>
+void AddExamples(const List& more, List& examples) {
+  for (const auto& example : more) {
+    if (examples.size() < kMaxExamples) *examples.Add() = example;
+  }
+}
+
 // A source that does not say what it reads, unless it is one with no set to
 // read.
 bool MayReadAnything(const v1::SourceStatus& source) {
@@ -195,11 +202,12 @@ void CoverageBuilder::AddHost(const HostView& view, const Needs& needs) {
   if (const v1::Device* device = view.LostDevice()) {
     AddGap(view, absl::StrCat(device->name(), " is gone"));
   }
-  if (cloned && !std::exchange(warned_of_clones_, true)) {
-    Warn(absl::StrCat("several machines report as host ",
-                      Quoted(view.host().id()),
-                      ", so its figures are unreliable; give each its own "
-                      "machine id or --host"));
+  if (cloned && clone_warning_.empty()) {
+    clone_warning_ = absl::StrCat(
+        "several machines report as host ", Quoted(view.host().id()),
+        ", so its figures are unreliable; give each its own machine id or "
+        "--host");
+    Warn(clone_warning_);
   }
   if (needs.scope) AddBlindSpots(view, needs);
 }
@@ -275,6 +283,40 @@ void CoverageBuilder::Remark(std::string remark) {
 
 void CoverageBuilder::Warn(std::string warning) {
   coverage_.add_warnings(std::move(warning));
+}
+
+CoverageBuilder CoverageBuilder::Blank() const {
+  CoverageBuilder blank(window_, {}, {});
+  blank.horizon_ = horizon_;
+  return blank;
+}
+
+void CoverageBuilder::Join(const CoverageBuilder& later) {
+  v1::Coverage& c = coverage_;
+  const v1::Coverage& more = later.coverage_;
+  c.set_hosts_asked(c.hosts_asked() + more.hosts_asked());
+  c.set_hosts_reporting(c.hosts_reporting() + more.hosts_reporting());
+  c.set_hosts_silent(c.hosts_silent() + more.hosts_silent());
+  c.set_hosts_with_gaps(c.hosts_with_gaps() + more.hosts_with_gaps());
+  c.set_hosts_blind(c.hosts_blind() + more.hosts_blind());
+  c.set_hosts_without_signal(c.hosts_without_signal() +
+                             more.hosts_without_signal());
+  c.set_hosts_simulated(c.hosts_simulated() + more.hosts_simulated());
+  c.set_hosts_flagged(c.hosts_flagged() + more.hosts_flagged());
+  c.set_counter_resets(c.counter_resets() + more.counter_resets());
+  c.set_counters_saturated(c.counters_saturated() + more.counters_saturated());
+  c.set_batches_lost(c.batches_lost() + more.batches_lost());
+  AddExamples(more.silent(), *c.mutable_silent());
+  AddExamples(more.gaps(), *c.mutable_gaps());
+  AddExamples(more.blind(), *c.mutable_blind());
+  AddExamples(more.flags(), *c.mutable_flags());
+  for (const std::string& warning : more.warnings()) {
+    if (warning != later.clone_warning_ || clone_warning_.empty()) {
+      Warn(warning);
+    }
+  }
+  if (clone_warning_.empty()) clone_warning_ = later.clone_warning_;
+  remarks_.insert(remarks_.end(), later.remarks_.begin(), later.remarks_.end());
 }
 
 v1::Coverage CoverageBuilder::Finish() const {

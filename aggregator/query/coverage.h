@@ -24,6 +24,8 @@ struct Needs {
   bool processes = false;
   // If set, a scan reads only these, and leaves the rest to a CloserLook.
   decltype(counter) first_look;
+  // As in Selection.
+  TimeRange Calm::* unless_calm = nullptr;
 
   // Also wants what `other` does.
   void Include(const Needs& other);
@@ -55,6 +57,11 @@ class CoverageBuilder {
   // A warning also makes the answer incomplete.
   void Warn(std::string warning);
 
+  // One for other hosts of the same question, with nothing in it.
+  CoverageBuilder Blank() const;
+  // Adds the hosts that such a one has got, as if they came after this one's.
+  void Join(const CoverageBuilder& later);
+
   v1::Coverage Finish() const;
 
  private:
@@ -63,7 +70,7 @@ class CoverageBuilder {
   Window window_;
   UnixMs horizon_;
   std::string last_host_with_gap_;
-  bool warned_of_clones_ = false;
+  std::string clone_warning_;
   std::vector<std::string> remarks_;
   v1::Coverage coverage_;
 };

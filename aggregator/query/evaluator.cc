@@ -1,6 +1,8 @@
 #include "aggregator/query/evaluator.h"
 
 #include <algorithm>
+#include <memory>
+#include <mutex>
 #include <utility>
 
 #include "aggregator/query/budget.h"
@@ -127,12 +129,16 @@ absl::Status Evaluator::Adopt(absl::string_view name, CounterKind kind,
   if (!function_) {
     function_ = CountsUp(kind) ? Function::kRate : Function::kGauge;
   }
-  unit_ = !unit_ || *unit_ == unit ? std::string(unit) : "";
+  NoteUnit(unit);
   if (kind != CounterKind::kGauge || function_ == Function::kGauge) {
     return absl::OkStatus();
   }
   return BadField("function", Quoted(name), " is a level, so it has no ",
                   FunctionName(), "; valid: gauge");
+}
+
+void Evaluator::NoteUnit(absl::string_view unit) {
+  unit_ = !unit_ || *unit_ == unit ? std::string(unit) : "";
 }
 
 std::string Evaluator::FunctionName() const {
@@ -157,23 +163,67 @@ absl::StatusOr<v1::Coverage> Evaluator::Run(const QueryContext& context,
     if (measure_.traced()) users.scope = nullptr;
     needs.Include(users);
   }
-  const auto hand_over = [&] {
-    for (const auto& [key, group] : groups_) sink(key, group);
-    groups_done_ += groups_.size();
-    groups_.clear();
-  };
   const bool done_with_host = page == nullptr && grouping_.Has("host");
-  FleetScan scan(context, filter, steps_.window());
-  grouping_.ExpectLabels(scan);
-  RETURN_IF_ERROR(scan.Run(needs, [&](const HostView& view) {
-    RETURN_IF_ERROR(AddHost(view, scan.coverage()));
-    if (done_with_host) hand_over();
+  std::mutex sinking;
+  const auto add_host = [&](Evaluator* to, const HostView& view,
+                            CoverageBuilder& coverage) {
+    RETURN_IF_ERROR(to->AddHost(view, coverage));
+    if (done_with_host) {
+      const std::lock_guard lock(sinking);
+      to->HandOver(sink);
+    }
     return absl::OkStatus();
+  };
+
+  // Or each part might settle on a function of its own.
+  QueryContext shared = context;
+  if (!function_) shared.threads = 1;
+  const Evaluator blank = *this;
+  std::vector<std::unique_ptr<Evaluator>> helpers(shared.threads);
+  FleetScan scan(shared, filter, steps_.window());
+  grouping_.ExpectLabels(scan);
+  RETURN_IF_ERROR(scan.RunInParts(needs, [&](size_t part) {
+    if (part != 0) helpers[part] = std::make_unique<Evaluator>(blank);
+    return std::bind_front(add_host, part == 0 ? this : helpers[part].get());
   }));
-  hand_over();
+  for (const std::unique_ptr<Evaluator>& helper : helpers) {
+    if (helper != nullptr) Join(*helper);
+  }
+  RETURN_IF_ERROR(Budget::CheckGroups(groups_done_ + groups_.size()));
+  HandOver(sink);
   // The unit is settled by the first counter that is found.
   if (!unit_) scan.coverage().Warn(measure_.UnseenCounter());
   return scan.coverage().Finish();
+}
+
+void Evaluator::HandOver(Sink sink) {
+  for (const auto& [key, group] : groups_) sink(key, group);
+  groups_done_ += groups_.size();
+  groups_.clear();
+}
+
+// The cut-off only ever falls, so a group that is dropped never returns, and
+// one that a part has dropped is dropped from the whole.
+bool Evaluator::KeepToPage() {
+  const size_t before = groups_.size();
+  while (page_ != nullptr && groups_.size() > page_->size() + 1) {
+    groups_.erase(std::prev(groups_.end()));
+  }
+  return groups_.size() != before;
+}
+
+void Evaluator::Join(Evaluator& helper) {
+  if (helper.unit_) NoteUnit(*helper.unit_);
+  groups_done_ += helper.groups_done_;
+  groups_.merge(helper.groups_);
+  for (const auto& [key, more] : helper.groups_) {
+    Group& group = groups_.at(key);
+    group.simulated |= more.simulated;
+    for (size_t step = 0; step < more.steps.size(); ++step) {
+      group.steps[step].Join(more.steps[step]);
+    }
+  }
+  KeepToPage();
 }
 
 std::vector<UnixMs> Evaluator::CutsWith(const HostView& view,
@@ -224,11 +274,7 @@ absl::Status Evaluator::AddHost(const HostView& view,
       feed.Report(view, intervals, coverage);
       AddCounts(feed, intervals, placer);
     }
-    // The cut-off only ever falls, so a group that is dropped never returns.
-    while (page_ != nullptr && groups_.size() > page_->size() + 1) {
-      groups_.erase(std::prev(groups_.end()));
-      placer.Forget();
-    }
+    if (KeepToPage()) placer.Forget();
     RETURN_IF_ERROR(Budget::CheckGroups(groups_done_ + groups_.size()));
     if (steps_.count() > 1) RETURN_IF_ERROR(Budget::CheckWanted());
   }

@@ -31,7 +31,8 @@ class Evaluator {
                  request.group_by(), steps);
   }
 
-  // Gets each group, with its sort key, once it is complete.
+  // Gets each group, with its sort key, once it is complete. The calls may
+  // come from several threads, one at a time.
   using Sink = absl::FunctionRef<void(const std::string& key, const Group&)>;
 
   // With a `page`, only its groups and one more are kept, so memory does not
@@ -68,6 +69,13 @@ class Evaluator {
   // function against each.
   absl::Status Adopt(absl::string_view name, CounterKind kind,
                      absl::string_view unit);
+  void NoteUnit(absl::string_view unit);
+
+  void HandOver(Sink sink);
+  // Drops the groups that are past the page. Returns whether there were any.
+  bool KeepToPage();
+  // Takes in what a copy has made of other hosts.
+  void Join(Evaluator& helper);
 
   absl::Status AddHost(const HostView& view, CoverageBuilder& coverage);
   // Where a chunk may not be skipped: a step ends, or a device changes hands.

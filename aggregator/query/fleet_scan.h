@@ -4,6 +4,7 @@
 #include <functional>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "aggregator/query/context.h"
@@ -25,18 +26,30 @@ class FleetScan {
   absl::Status Run(const Needs& needs,
                    const std::function<absl::Status(const HostView&)>& visit);
 
+  // As Run(), but the context's threads each take a span of the host ids, and
+  // get their visitor from `visitor_of`. The parts are numbered in order.
+  using Visitor =
+      std::function<absl::Status(const HostView&, CoverageBuilder&)>;
+  absl::Status RunInParts(
+      const Needs& needs,
+      const std::function<Visitor(size_t part)>& visitor_of);
+
   CoverageBuilder& coverage() { return coverage_; }
 
   // Run() warns if no host has this label of a group_by: a mistyped one would
   // otherwise pass for one large group.
-  void ExpectLabel(const std::string& name) { unseen_labels_.insert(name); }
+  void ExpectLabel(const std::string& name) { labels_.insert(name); }
 
  private:
+  Selection Select(const Needs& needs, const HostSpan& hosts) const;
+  absl::Status RunOver(const std::vector<HostSpan>& spans, const Needs& needs,
+                       const std::function<Visitor(size_t part)>& visitor_of);
+
   const QueryContext& context_;
   const v1::Filter& filter_;
   Window window_;
   CoverageBuilder coverage_;
-  std::set<std::string> unseen_labels_;
+  std::set<std::string> labels_;
 };
 
 // Reads more of the few hosts that a scan finds to be worth it.

@@ -63,6 +63,7 @@ absl::StatusOr<std::optional<HostHistory>> Narrowed(const QueryContext& context,
 Selection ToRead(const QueryContext& context, const Selection& selection) {
   Selection read = selection;
   if (context.tenant) {
+    read.unless_calm = nullptr;
     read.wants_counter = [&](auto driver, auto scope, auto name) {
       return Tenure::Reads(scope) ||
              (selection.wants_counter &&

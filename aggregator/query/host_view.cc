@@ -25,11 +25,6 @@ bool Allows(const List& list, const Value& value) {
   return list.empty() || Has(list, value);
 }
 
-bool FiltersDevices(const v1::Filter& filter) {
-  return !filter.devices().empty() || !filter.drivers().empty() ||
-         !filter.ports().empty();
-}
-
 bool LeftBy(const Presence& last, UnixMs time) {
   return last.time.last <= time &&
          (last.farewell == v1::FAREWELL_HOST_DEPARTING ||

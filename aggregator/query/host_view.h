@@ -21,6 +21,11 @@ inline TimeRange ScanRange(Window window) {
   return {window.start - kLookbackMs, window.end};
 }
 
+inline bool FiltersDevices(const v1::Filter& filter) {
+  return !filter.devices().empty() || !filter.drivers().empty() ||
+         !filter.ports().empty();
+}
+
 inline bool FiltersOwners(const v1::Filter& filter) {
   return !filter.tenants().empty() || !filter.jobs().empty();
 }

@@ -17,10 +17,6 @@
 
 namespace rdmascope {
 
-inline bool IsResourceScope(absl::string_view name) {
-  return name == scope::kResources || name == scope::kDeviceResources;
-}
-
 struct Sample {
   UnixMs time;
   int64_t monotonic_us;

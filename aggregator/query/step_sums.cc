@@ -18,6 +18,12 @@ void StepSum::Add(Function function, Window step, const Share& share) {
   }
 }
 
+void StepSum::Join(const StepSum& other) {
+  partial_ |= other.partial_;
+  if (other.whole_) whole_ = whole_.value_or(0) + *other.whole_;
+  others_.insert(others_.end(), other.others_.begin(), other.others_.end());
+}
+
 std::optional<StepValue> StepSum::Total(Function function, Window step) const {
   if (others_.empty()) {
     if (!whole_) return std::nullopt;

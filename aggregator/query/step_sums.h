@@ -66,6 +66,8 @@ struct StepValue {
 class StepSum {
  public:
   void Add(Function function, Window step, const Share& share);
+  // Adds all that was added to another of the same step.
+  void Join(const StepSum& other);
 
   // Unset if nothing is known.
   std::optional<StepValue> Total(Function function, Window step) const;

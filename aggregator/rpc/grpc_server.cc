@@ -1,6 +1,9 @@
 #include "aggregator/rpc/grpc_server.h"
 
+#include <openssl/ssl.h>
+
 #include <chrono>
+#include <cstdlib>
 #include <utility>
 
 #include "absl/strings/numbers.h"
@@ -69,7 +72,7 @@ class Server final : public GrpcServer {
     // Windows stay small, so what a stream has yet to read waits at its agent.
     builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
     // Or each connection keeps a buffer the size of its largest request.
-    builder.AddChannelArgument(GRPC_ARG_TCP_MAX_READ_CHUNK_SIZE, 4096);
+    builder.AddChannelArgument(GRPC_ARG_TCP_MAX_READ_CHUNK_SIZE, 8000);
     builder.SetResourceQuota(
         grpc::ResourceQuota().Resize(limits_.buffer_bytes));
     builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS,
@@ -115,6 +118,19 @@ class Server final : public GrpcServer {
 };
 
 }  // namespace
+
+void GrpcServer::PrepareProcess() {
+  // With this experiment, gRPC 1.51 ignores the limit on read chunks, and each
+  // connection that has sent a backlog keeps 80 KB.
+  setenv("GRPC_EXPERIMENTS", "-tcp_read_chunks", /*overwrite=*/0);
+  // Or each idle connection keeps 40 KB of OpenSSL's buffers. gRPC has no such
+  // option, but this is called for each new SSL.
+  const auto release_buffers = [](void* ssl, void*, CRYPTO_EX_DATA*, int, auto,
+                                  void*) {
+    SSL_set_mode(static_cast<SSL*>(ssl), SSL_MODE_RELEASE_BUFFERS);
+  };
+  SSL_get_ex_new_index(0, nullptr, release_buffers, nullptr, nullptr);
+}
 
 absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(
     const std::string& address, Store& store, const FleetApi& api,

@@ -28,6 +28,9 @@ struct GrpcLimits {
 // calls.
 class GrpcServer {
  public:
+  // Makes connections take less memory. Call it before any thread starts.
+  static void PrepareProcess();
+
   // `address` is HOST:PORT, where port 0 picks a free one. `store`, `api`
   // and `access` must outlive the server.
   static absl::StatusOr<std::unique_ptr<GrpcServer>> Start(

@@ -214,6 +214,7 @@ CallContext FleetApi::ContextOf(const Caller& caller,
                        monitor_.sentinel().rules().kinds(),
                        monitor_.sentinel().Trouble(now)},
                       caller};
+  context.threads = limits_.threads;
   if (caller.role == Role::kTenant) {
     context.tenant = caller.name;
     if (!context.trouble.empty()) context.trouble = kTenantTrouble;

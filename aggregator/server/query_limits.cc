@@ -1,7 +1,6 @@
 #include "aggregator/server/query_limits.h"
 
 #include <pthread.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -14,6 +13,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
+#include "aggregator/query/threads.h"
 #include "common/protocol.h"
 #include "common/status_macros.h"
 #include "google/protobuf/message.h"
@@ -29,8 +29,6 @@ constexpr int kMaxListEntries = 10'000;
 constexpr size_t kMaxTextBytes = size_t{256} << 10;
 
 constexpr std::chrono::milliseconds kSupervisionInterval(20);
-constexpr absl::Duration kHeavyCpuTime = absl::Seconds(2);
-constexpr int kHeavyNiceness = 10;
 
 absl::Status TooLarge(absl::string_view path, size_t size, const char* unit,
                       size_t limit) {
@@ -67,15 +65,6 @@ absl::Status CheckFields(const Message& message, const std::string& prefix,
     }
   }
   return absl::OkStatus();
-}
-
-absl::Duration CpuTimeOf(std::thread& thread) {
-  clockid_t clock = 0;
-  timespec time{};
-  if (pthread_getcpuclockid(thread.native_handle(), &clock) == 0) {
-    clock_gettime(clock, &time);
-  }
-  return absl::DurationFromTimespec(time);
 }
 
 }  // namespace
@@ -139,8 +128,6 @@ absl::Status RunSupervised(
     return work([&] { return cancelled.load(std::memory_order_relaxed); });
   });
   std::future<absl::Status> result = task.get_future();
-  // Not one of a pool: without privilege, a thread never gets its priority
-  // back.
   std::thread worker;
   try {
     worker = std::thread(std::move(task));
@@ -152,10 +139,9 @@ absl::Status RunSupervised(
   bool late = false;
   while (!cancelled &&
          result.wait_for(kSupervisionInterval) != std::future_status::ready) {
-    if (!heavy && CpuTimeOf(worker) > kHeavyCpuTime) {
-      heavy = true;
-      setpriority(PRIO_PROCESS, worker_id,
-                  getpriority(PRIO_PROCESS, 0) + kHeavyNiceness);
+    if (clockid_t clock = 0;
+        !heavy && pthread_getcpuclockid(worker.native_handle(), &clock) == 0) {
+      heavy = GiveWayIfHeavy(worker_id, clock);
     }
     late =
         absl::FromChrono(std::chrono::steady_clock::now() - start) > deadline;

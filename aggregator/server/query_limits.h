@@ -3,11 +3,13 @@
 #ifndef RDMASCOPE_AGGREGATOR_SERVER_QUERY_LIMITS_H_
 #define RDMASCOPE_AGGREGATOR_SERVER_QUERY_LIMITS_H_
 
+#include <algorithm>
 #include <cstddef>
 #include <functional>
 #include <map>
 #include <mutex>
 #include <string>
+#include <thread>
 #include <utility>
 
 #include "absl/status/status.h"
@@ -34,6 +36,8 @@ struct QueryLimits {
   Seats queries{64, 32, 16};
   Seats watchers{256, 192, 32};
   size_t groups = 500'000;
+  // For one ranking or range. A larger machine has room for several at once.
+  size_t threads = std::clamp(std::thread::hardware_concurrency(), 1U, 4U);
   absl::Duration deadline = absl::Minutes(2);
   // For the methods that run the detectors over history.
   absl::Duration backtest_deadline = absl::Minutes(10);

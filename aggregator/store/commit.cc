@@ -321,6 +321,7 @@ Store::Partition& Store::WritablePartition(UnixMs block, absl::Time now) {
   const std::lock_guard lock(state_mutex_);
   Partition& partition = partitions_[id];
   partition.Open(id);
+  ++partitions_opened_;
   partition.first_write = now;
   return partition;
 }

@@ -16,6 +16,7 @@
 #include "rocksdb/cache.h"
 #include "rocksdb/db.h"
 #include "rocksdb/listener.h"
+#include "rocksdb/sst_partitioner.h"
 #include "rocksdb/table.h"
 #include "rocksdb/utilities/checkpoint.h"
 #include "spdlog/spdlog.h"
@@ -93,6 +94,41 @@ class FlushGuard final : public rocksdb::EventListener {
   std::atomic<bool> stuck_ = false;
 };
 
+// Ends a compaction's files where a block of history ends. They then overlap no
+// others, so they sink through the levels without being written again.
+class BlockCutter final : public rocksdb::SstPartitioner {
+ public:
+  class Factory final : public rocksdb::SstPartitionerFactory {
+   public:
+    const char* Name() const override { return "BlockCutter"; }
+    std::unique_ptr<SstPartitioner> CreatePartitioner(
+        const Context& /*context*/) const override {
+      return std::make_unique<BlockCutter>();
+    }
+  };
+
+  const char* Name() const override { return "BlockCutter"; }
+
+  rocksdb::PartitionerResult ShouldPartition(
+      const rocksdb::PartitionerRequest& request) override {
+    return CanDoTrivialMove(*request.prev_user_key, *request.current_user_key)
+               ? rocksdb::kNotRequired
+               : rocksdb::kRequired;
+  }
+
+  bool CanDoTrivialMove(const rocksdb::Slice& first,
+                        const rocksdb::Slice& last) override {
+    return BlockOf(first) == BlockOf(last);
+  }
+
+ private:
+  // -1 for a key that is not of sealed data.
+  static UnixMs BlockOf(const rocksdb::Slice& key) {
+    const std::optional<PartitionId> partition = keys::PartitionOf(ToView(key));
+    return partition && key[0] == keys::kData ? partition->block : -1;
+  }
+};
+
 // Those that this process may write.
 struct OpenDatabases {
   static OpenDatabases& Get() {
@@ -108,19 +144,27 @@ std::vector<rocksdb::ColumnFamilyDescriptor> Families() {
   rocksdb::BlockBasedTableOptions table;
   // Large blocks let zstd see that neighbouring hosts' manifests are alike.
   table.block_size = 64 << 10;
+  // RocksDB would ask for it even where every block is cached. The kernel reads
+  // ahead by itself.
+  table.max_auto_readahead_size = 0;
   // Or memory would grow with history.
   table.cache_index_and_filter_blocks = true;
   table.block_cache = rocksdb::NewLRUCache(32 * kMiB, /*num_shard_bits=*/2);
 
   rocksdb::ColumnFamilyOptions data;
   data.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
-  data.write_buffer_size = 32 * kMiB;
+  data.write_buffer_size = 16 * kMiB;
   data.compression = rocksdb::kZSTD;
   data.compression_opts.level = 1;
+  // A flush has keys from its block up to the hosts' records, so it overlaps
+  // every later block in the first level, which is all written again.
+  data.max_bytes_for_level_base = 16 * kMiB;
+  data.sst_partitioner_factory = std::make_shared<BlockCutter::Factory>();
 
   // Entries are deleted within the hour, so compacting them is wasted work.
   rocksdb::ColumnFamilyOptions journal = data;
-  journal.write_buffer_size = 16 * kMiB;
+  journal.sst_partitioner_factory = nullptr;
+  journal.write_buffer_size = 8 * kMiB;
   journal.compression = rocksdb::kNoCompression;
   journal.disable_auto_compactions = true;
   return {{rocksdb::kDefaultColumnFamilyName, data}, {"journal", journal}};
@@ -212,6 +256,7 @@ absl::StatusOr<std::unique_ptr<Database>> Database::Connect(
   options.max_total_wal_size = 128 * kMiB;
   options.max_open_files = 2000;
   options.allow_fallocate = false;
+  options.advise_random_on_open = false;
   options.info_log = std::make_shared<ErrorLog>();
   options.stats_dump_period_sec = 0;
 

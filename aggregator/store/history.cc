@@ -15,6 +15,7 @@ Meanings::Meanings(absl::string_view driver,
   for (const std::string& name : layout->names()) {
     by_position.push_back(LookUpCounter(driver, layout->scope(), name));
   }
+  calm_cues = CalmCues::Of(*layout, by_position);
 }
 
 Track::Track(std::shared_ptr<const v1::Host> of_host,
@@ -29,8 +30,8 @@ Track::Track(std::shared_ptr<const v1::Host> of_host,
       port_(set.port()),
       device_id_(device->id().begin(), device->id().end()) {
   const std::string& of = layout->scope();
-  const bool stays = of == scope::kResources || of == scope::kDeviceResources ||
-                     of == scope::kCgroup || FindTraceScope(of) != nullptr;
+  const bool stays = IsResourceScope(of) || of == scope::kCgroup ||
+                     FindTraceScope(of) != nullptr;
   if (port_ == 0 && device->ports_size() == 1 && !stays) {
     port_ = device->ports(0).number();
   }

@@ -9,33 +9,21 @@
 #include <string>
 #include <vector>
 
-#include "absl/base/optimization.h"
 #include "absl/container/inlined_vector.h"
 #include "absl/time/time.h"
+#include "aggregator/store/calm.h"
 #include "aggregator/store/column.h"
+#include "aggregator/store/time_range.h"
 #include "common/catalog/catalog.h"
 #include "rdmascope/store/v1/store.pb.h"
 #include "rdmascope/v1/ingest.pb.h"
 
 namespace rdmascope {
 
-// Wall time in milliseconds since 1970.
-using UnixMs = int64_t;
-
 inline std::string FormatUnixMs(UnixMs time) {
   return absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", absl::FromUnixMillis(time),
                           absl::UTCTimeZone());
 }
-
-// Both ends are included.
-struct TimeRange {
-  UnixMs first = 0;
-  UnixMs last = 0;
-
-  bool Overlaps(const TimeRange& other) const {
-    return first <= other.last && other.first <= last;
-  }
-};
 
 inline TimeRange TimeOf(const Column& unix_ms) {
   return {static_cast<UnixMs>(unix_ms.first()),
@@ -58,6 +46,7 @@ struct Meanings {
 
   std::shared_ptr<const v1::Layout> layout;
   std::vector<CounterInfo> by_position;
+  CalmCues calm_cues;
 };
 
 // A counter set, with all that describes it. A change to any of that, such as a
@@ -79,14 +68,6 @@ struct Track {
   // As set.port(), but a lone port also gets its device's counters. Objects and
   // traces stay the device's.
   uint32_t port() const { return port_; }
-
-  // Starts to load it from memory, so that the waits for many tracks overlap.
-  void Prefetch() const {
-    const char* const bytes = reinterpret_cast<const char*>(this);
-    for (size_t i = 0; i < sizeof(Track); i += ABSL_CACHELINE_SIZE) {
-      __builtin_prefetch(bytes + i);
-    }
-  }
 
   std::shared_ptr<const Meanings> meanings;
   std::shared_ptr<const v1::Host> host;
@@ -136,6 +117,7 @@ struct HostLife {
   std::vector<TimeRange> absences;
   std::vector<store::v1::Flag> flags;
   std::vector<store::v1::Loss> losses;
+  Calm calm;
 
   const v1::Host& host() const { return *whole.inventory->host; }
   bool WasCalled(const std::string& name_or_id) const {
@@ -166,6 +148,9 @@ struct Chunk {
 // All that overlaps a scan's range, so it may reach beyond it. In no order.
 struct HostHistory {
   HostLife life;
+  // It was not read, as Selection::unless_calm allows: it has one stretch of
+  // presence, and nothing below that.
+  bool passed_over = false;
   std::vector<Presence> presence;
   std::vector<Chunk> chunks;
   // One for each partition, so a process may be in several.

@@ -19,6 +19,9 @@ class HistoryReader {
   HistoryReader(const Store& store, const Selection& selection);
   ~HistoryReader();
 
+  // Whether one has been opened since this was made.
+  bool MissesAPartition() const;
+
   // Fills in all else of a history that has its `life`.
   absl::Status Complete(HostHistory& history);
 

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "aggregator/store/interner.h"
 #include "aggregator/store/keys.h"
+#include "aggregator/store/prefetch.h"
 #include "common/status_macros.h"
 #include "common/text.h"
 
@@ -25,6 +26,10 @@ constexpr size_t kMaxNamesakesAsked = 16;
 constexpr size_t kMaxFormerNames = 16;
 
 constexpr size_t kMaxAbsences = 64;
+
+// Few enough that no commit waits for the lock, and that a scan finds them
+// still in the processor's cache.
+constexpr size_t kLivesAtOnce = 64;
 
 // Call before `life` takes in the batch at `time`.
 void NoteReturn(UnixMs time, HostLife& life) {
@@ -136,6 +141,7 @@ bool HostRegistry::Note(const HostSchema& schema, const v1::Batch& batch) {
   entry.stored.Add(schema.run_id, sequence);
   entry.notes.NoteStored(schema.run_id, sequence);
   entry.saved = false;
+  entry.calm_watch.Note(schema, batch, entry.life);
 
   const UnixMs time = batch.unix_ms();
   Presence& whole = entry.life.whole;
@@ -191,18 +197,25 @@ std::vector<v1::SequenceRange> HostRegistry::Stored(
   return host->second.stored.Ranges();
 }
 
-absl::StatusOr<std::vector<HostLife>> HostRegistry::Lives(
-    const std::function<bool(const HostLife&)>& wanted,
-    const std::string* only) const {
-  std::vector<HostLife> lives;
+absl::StatusOr<bool> HostRegistry::TakeLives(
+    const std::function<bool(const HostLife&)>& wanted, HostSpan& rest,
+    std::vector<HostLife>& lives) const {
+  lives.clear();
   std::vector<size_t> shelved;
+  bool more = false;
   {
     const std::lock_guard lock(mutex_);
-    const auto [begin, end] = only != nullptr
-                                  ? hosts_.equal_range(*only)
-                                  : std::pair(hosts_.begin(), hosts_.end());
-    if (only == nullptr) lives.reserve(hosts_.size() - shelved_);
-    for (auto host = begin; host != end; ++host) {
+    for (auto host = hosts_.lower_bound(rest.first);
+         host != hosts_.end() && (rest.end.empty() || host->first < rest.end);
+         ++host) {
+      more = lives.size() == kLivesAtOnce;
+      if (more) {
+        rest.first = host->first;
+        break;
+      }
+      if (const auto next = std::next(host); next != hosts_.end()) {
+        Prefetch(*next);
+      }
       const Entry& entry = host->second;
       if (entry.life.whole.inventory == nullptr) continue;
       const store::v1::HostNotes& notes = entry.notes.stored();
@@ -229,7 +242,22 @@ absl::StatusOr<std::vector<HostLife>> HostRegistry::Lives(
     RETURN_IF_ERROR(status);
     lives[index].whole.inventory = whole.life.whole.inventory;
   }
-  return lives;
+  return more;
+}
+
+std::vector<HostSpan> HostRegistry::Divide(size_t most) const {
+  const std::lock_guard lock(mutex_);
+  const size_t active = hosts_.size() - shelved_;
+  const size_t parts = std::min(most, active);
+  std::vector<HostSpan> spans(1);
+  size_t passed = 0;
+  for (auto host = hosts_.begin(); spans.size() < parts; ++host) {
+    if (host->second.shelved) continue;
+    if (passed++ < spans.size() * active / parts) continue;
+    spans.back().end = host->first;
+    spans.push_back({host->first});
+  }
+  return spans;
 }
 
 void HostRegistry::Shelve(UnixMs now) {
@@ -255,6 +283,8 @@ void HostRegistry::ShelveIfDue(UnixMs now, Entry& entry) {
   whole.inventory =
       std::make_shared<Inventory>(Inventory{whole.inventory->host});
   entry.stored = {};
+  entry.calm_watch = {};
+  entry.life.calm = {};
   entry.shelved = true;
   ++shelved_;
 }

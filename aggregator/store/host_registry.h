@@ -10,10 +10,12 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
+#include "aggregator/store/calm_watch.h"
 #include "aggregator/store/database.h"
 #include "aggregator/store/history.h"
 #include "aggregator/store/host_notes.h"
 #include "aggregator/store/host_schema.h"
+#include "aggregator/store/selection.h"
 #include "aggregator/store/stored_batches.h"
 
 namespace rdmascope {
@@ -50,12 +52,17 @@ class HostRegistry {
   bool IsApart(const std::string& host_id, uint64_t run_id) const;
   std::vector<v1::SequenceRange> Stored(const std::string& host_id) const;
 
-  // By id. If `wanted` is unset, all. It may be given a life without devices,
-  // sources, flags and losses. With `only`, no host of another id is asked
-  // about.
-  absl::StatusOr<std::vector<HostLife>> Lives(
-      const std::function<bool(const HostLife&)>& wanted,
-      const std::string* only = nullptr) const;
+  // Replaces `lives` with the first few hosts of `rest` that are wanted, by id,
+  // and moves its start past them. Returns whether there may be more.
+  //
+  // If `wanted` is unset, all are. It may be given a life without devices,
+  // sources, flags and losses.
+  absl::StatusOr<bool> TakeLives(
+      const std::function<bool(const HostLife&)>& wanted, HostSpan& rest,
+      std::vector<HostLife>& lives) const;
+
+  // As Store::Divide().
+  std::vector<HostSpan> Divide(size_t most) const;
 
   // Writes a host's record. It is not shelved before Shelve() is next called,
   // by when `changes` must have been applied.
@@ -74,6 +81,7 @@ class HostRegistry {
     HostLife life;
     StoredBatches stored;
     HostNotes notes;
+    CalmWatch calm_watch;
     // By the aggregator's clock. 0 if not since the start.
     UnixMs heard = 0;
     // The time of its first batch under its name, or its last before the start.

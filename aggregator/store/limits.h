@@ -28,10 +28,10 @@ struct StoreLimits {
 
   // Journal of one partition. Beyond this it is sealed before its hour ends,
   // which bounds memory and the time to recover, whatever the fleet's size.
-  uint64_t open_bytes = uint64_t{1} << 30;
+  uint64_t open_bytes = uint64_t{512} << 20;
 
   // Journal of past hours. Beyond this it is sealed at once, and beyond twice
-  // this, backlogs wait.
+  // this, backlogs wait. A small fleet has less.
   uint64_t late_bytes = uint64_t{128} << 20;
 };
 

@@ -21,6 +21,16 @@ constexpr absl::Duration kGrace = absl::Minutes(2);
 constexpr absl::Duration kIdle = absl::Minutes(1);
 constexpr absl::Duration kLongestOpen = absl::Minutes(10);
 
+// Sealing has a cost for each host, so a larger fleet's late data waits until
+// there is more of it.
+uint64_t LateLimit(const StoreLimits& limits, const IngestMeters& meters) {
+  constexpr uint64_t kBytesAStream = uint64_t{24} << 10;
+  constexpr uint64_t kLeastBytes = uint64_t{16} << 20;
+  const uint64_t streams = meters.streams;
+  return std::min(limits.late_bytes,
+                  std::max(kLeastBytes, kBytesAStream * streams));
+}
+
 bool IsLate(PartitionId id, absl::Time now) {
   return id.time().last < absl::ToUnixMillis(now - kGrace);
 }
@@ -62,7 +72,7 @@ uint64_t Store::LateBytes(absl::Time now) const {
 
 bool Store::HasRoomForBacklog(absl::Time now) const {
   const std::lock_guard lock(state_mutex_);
-  return LateBytes(now) < 2 * options_.limits.late_bytes;
+  return LateBytes(now) < 2 * LateLimit(options_.limits, meters_);
 }
 
 std::vector<PartitionId> Store::CloseDuePartitions(absl::Time now) {
@@ -85,7 +95,7 @@ std::vector<PartitionId> Store::CloseDuePartitions(absl::Time now) {
     Partition& partition = partitions_.at(id);
     if (now - partition.last_write >= kIdle ||
         now - partition.first_write >= kLongestOpen ||
-        late_bytes > options_.limits.late_bytes) {
+        late_bytes > LateLimit(options_.limits, meters_)) {
       late_bytes -= bytes;
       partition.journal.reset();
       due.push_back(id);

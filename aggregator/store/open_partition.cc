@@ -68,11 +68,11 @@ void HostBuffer::Add(const HostSchema& schema, const v1::Batch& batch) {
   }
 }
 
-void HostBuffer::AddRow(const std::shared_ptr<const Track>& track,
-                        const Reading& reading) {
+RunBuffer& HostBuffer::AddRow(const std::shared_ptr<const Track>& track,
+                              const Reading& reading) {
   auto& runs = runs_by_track_[track.get()];
   for (const uint32_t run : runs) {
-    if (runs_[run].TryAppend(reading, arena_)) return;
+    if (runs_[run].TryAppend(reading, arena_)) return runs_[run];
   }
   if (runs.empty()) {
     CountNames(*track->layout);
@@ -80,8 +80,34 @@ void HostBuffer::AddRow(const std::shared_ptr<const Track>& track,
   }
   if (runs.size() == kCandidates) runs.erase(runs.begin());
   runs.push_back(runs_.size());
-  runs_.emplace_back(track, reading);
   series_ += reading.values.size();
+  return runs_.emplace_back(track, reading);
+}
+
+absl::Status HostBuffer::AddRuns(
+    std::vector<std::span<const Chunk>> of_one_track) {
+  const std::shared_ptr<const Track>& track = of_one_track[0][0].track;
+  const auto time = [](std::span<const Chunk> run) { return run[0].time(); };
+  std::ranges::stable_sort(of_one_track, {},
+                           [&](auto run) { return time(run).first; });
+  std::vector<uint64_t> rows;
+  if (std::ranges::adjacent_find(of_one_track, [&](auto a, auto b) {
+        return time(a).Overlaps(time(b));
+      }) != of_one_track.end()) {
+    ASSIGN_OR_RETURN(const auto readings, ReadingsOf(of_one_track, rows));
+    for (const Reading& reading : readings) AddRow(track, reading);
+    return absl::OkStatus();
+  }
+  // Column by column, a counter that stands still costs nothing.
+  for (const std::span<const Chunk> run : of_one_track) {
+    rows.clear();
+    for (const Chunk& chunk : run) rows.push_back(chunk.values.first());
+    const Reading first{time(run).first,
+                        static_cast<int64_t>(run[0].monotonic_us.first()),
+                        rows};
+    RETURN_IF_ERROR(AddRow(track, first).AppendRest(run, arena_));
+  }
+  return absl::OkStatus();
 }
 
 void HostBuffer::AddPresence(const Presence& added) {
@@ -124,19 +150,17 @@ absl::Status HostBuffer::Absorb(const HostHistory& history) {
   for (const auto& table : history.processes) processes_.Absorb(table);
 
   // A run's chunks come together, in the order of its layout.
-  std::vector<std::shared_ptr<const Track>> tracks;
+  std::vector<const Track*> tracks;
   absl::flat_hash_map<const Track*, std::vector<std::span<const Chunk>>> runs;
   for (std::span<const Chunk> rest = history.chunks; !rest.empty();) {
     const auto& track = rest.front().track;
     auto& of_track = runs[track.get()];
-    if (of_track.empty()) tracks.push_back(track);
+    if (of_track.empty()) tracks.push_back(track.get());
     of_track.push_back(rest.first(track->layout->names_size()));
     rest = rest.subspan(of_track.back().size());
   }
-  std::vector<uint64_t> rows;
-  for (const auto& track : tracks) {
-    ASSIGN_OR_RETURN(const auto readings, ReadingsOf(runs[track.get()], rows));
-    for (const Reading& reading : readings) AddRow(track, reading);
+  for (const Track* track : tracks) {
+    RETURN_IF_ERROR(AddRuns(std::move(runs[track])));
   }
   return absl::OkStatus();
 }
@@ -150,10 +174,10 @@ void HostBuffer::Read(Selector& selector, HostHistory& history) const {
   }
   if (selection.wants_processes) history.processes.push_back(processes());
   if (!selection.wants_counter) return;
-  for (const RunBuffer& run : runs_) run.track()->Prefetch();
+  for (const RunBuffer& run : runs_) Prefetch(*run.track());
   for (const RunBuffer& run : runs_) {
     for (const auto wanted : selector.Of(*run.track())) {
-      run.Prefetch(wanted.position);
+      run.PrefetchValues(wanted.position);
     }
   }
   for (const RunBuffer& run : runs_) {

@@ -52,8 +52,11 @@ class HostBuffer {
 
  private:
   void AddPresence(const Presence& added);
-  void AddRow(const std::shared_ptr<const Track>& track,
-              const Reading& reading);
+  // Returns the run that took it.
+  RunBuffer& AddRow(const std::shared_ptr<const Track>& track,
+                    const Reading& reading);
+  // A run is the chunks of a layout.
+  absl::Status AddRuns(std::vector<std::span<const Chunk>> of_one_track);
   void CountNames(const Inventory& inventory);
   void CountNames(const google::protobuf::Message& part);
 

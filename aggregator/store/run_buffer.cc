@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "common/status_macros.h"
+
 namespace rdmascope {
 
 RunBuffer::RunBuffer(std::shared_ptr<const Track> track, const Reading& first)
@@ -31,6 +33,36 @@ bool RunBuffer::TryAppend(const Reading& reading, PageArena& arena) {
                        arena);
   }
   return true;
+}
+
+absl::Status RunBuffer::AppendRest(std::span<const Chunk> run,
+                                   PageArena& arena) {
+  std::vector<uint64_t> values;
+  const auto append = [&](const Column& more, GrowingColumn& to, auto& last) {
+    if (more.constant()) return absl::OkStatus();
+    values.clear();
+    RETURN_IF_ERROR(more.Decode(values));
+    for (size_t i = 1; i < values.size(); ++i) {
+      if (values[i] == values[i - 1]) continue;
+      to.Change(count_ + i - 1, values[i - 1], values[i], arena);
+    }
+    last = values.back();
+    return absl::OkStatus();
+  };
+  RETURN_IF_ERROR(append(run[0].unix_ms, unix_ms_, last_unix_ms_));
+  RETURN_IF_ERROR(
+      append(run[0].monotonic_us, monotonic_us_, last_monotonic_us_));
+  for (size_t i = 0; i < run.size(); ++i) {
+    RETURN_IF_ERROR(append(run[i].values, columns_[i], last_values_[i]));
+  }
+  count_ += run[0].values.count() - 1;
+  const auto rises = [](const Column& clock) {
+    return clock.count() == 1 ||
+           (clock.never_falls() && clock.least_step() > 0);
+  };
+  return rises(unix_ms()) && rises(monotonic_us())
+             ? absl::OkStatus()
+             : absl::DataLossError("a column of times is damaged");
 }
 
 }  // namespace rdmascope

@@ -8,6 +8,7 @@
 
 #include "aggregator/store/growing_column.h"
 #include "aggregator/store/history.h"
+#include "aggregator/store/prefetch.h"
 
 namespace rdmascope {
 
@@ -26,6 +27,11 @@ class RunBuffer {
   // False, adding nothing, unless the reading is later by both clocks.
   bool TryAppend(const Reading& reading, PageArena& arena);
 
+  // Adds all readings of a run but its first, which must be this one's last.
+  // `run` has a chunk for each counter, in order. After an error, this is of no
+  // more use.
+  absl::Status AppendRest(std::span<const Chunk> run, PageArena& arena);
+
   const std::shared_ptr<const Track>& track() const { return track_; }
 
   // These are of the readings so far, and valid for as long as the arena.
@@ -37,10 +43,9 @@ class RunBuffer {
     return columns_[position].View(count_, last_values_[position]);
   }
 
-  // As Track::Prefetch(), for values().
-  void Prefetch(int position) const {
-    __builtin_prefetch(&columns_[position]);
-    __builtin_prefetch(&last_values_[position]);
+  void PrefetchValues(int position) const {
+    Prefetch(columns_[position]);
+    Prefetch(last_values_[position]);
   }
 
  private:

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "aggregator/store/coding.h"
+#include "aggregator/store/prefetch.h"
 #include "common/status_macros.h"
 
 namespace rdmascope {
@@ -104,7 +105,7 @@ absl::Status SealedReader::LoadManifest(const std::string& host_id) {
   shared_.manifest = shared_.manifests.Find(host_id, fingerprint);
   if (shared_.manifest != nullptr) {
     if (shared_.selector.selection().wants_counter) {
-      for (const auto& track : shared_.manifest->tracks) track->Prefetch();
+      for (const auto& track : shared_.manifest->tracks) Prefetch(*track);
     }
     return absl::OkStatus();
   }
@@ -134,10 +135,7 @@ absl::Status SealedReader::ReadProcesses(HostHistory& history) {
 
 absl::Status SealedReader::ReadChunks(absl::string_view runs,
                                       HostHistory& history) {
-  // Or each step from run to run would wait for memory.
-  for (size_t i = 0; i < runs.size(); i += ABSL_CACHELINE_SIZE) {
-    __builtin_prefetch(runs.data() + i);
-  }
+  PrefetchBytes(runs);
   const auto& tracks = shared_.manifest->tracks;
   absl::string_view wall_clock;
   std::optional<Column> unix_ms;
@@ -191,6 +189,7 @@ absl::StatusOr<absl::string_view> SealedReader::TakeColumn(
     if (borrows) table.cursor.swap(spare_cursor_);
     RETURN_IF_ERROR(value.status());
     table.rest = value->value_or("");
+    PrefetchBytes(table.rest);
     if (borrows) {
       table.rest = history.Keep(table.rest);
     } else {

@@ -136,6 +136,10 @@ class Store {
       const Selection& selection,
       const std::function<absl::Status(const HostHistory&)>& visit) const;
 
+  // Cuts all host ids into at least one span and at most `most`, in order, with
+  // about as many active hosts in each.
+  std::vector<HostSpan> Divide(size_t most) const;
+
   // Seals and merges what is due, and applies retention. Call it every few
   // seconds. Commits and scans go on meanwhile. An error is why commits fail.
   absl::Status Maintain(absl::Time now);
@@ -196,6 +200,7 @@ class Store {
   // Changed only with both write_mutex_ and state_mutex_, so either allows
   // reading.
   std::map<PartitionId, Partition> partitions_;
+  uint64_t partitions_opened_ = 0;
   // How far each limit has dropped history.
   UnixMs age_cut_ = 0;
   UnixMs size_cut_ = 0;

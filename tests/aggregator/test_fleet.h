@@ -98,6 +98,8 @@ class TestFleet {
   absl::Time now() const { return absl::FromUnixMillis(now_ms_); }
   void SetNow(double seconds) { now_ms_ = MsAt(seconds); }
 
+  void SetThreads(size_t threads) { threads_ = threads; }
+
   // Moves the clock up to the tick. It is committed by the next other call.
   void Send(TestTick tick);
 
@@ -118,7 +120,8 @@ class TestFleet {
       absl::StatusOr<Response> (*question)(const QueryContext&, const Request&),
       const std::string& request) {
     Commit();
-    return question({*store_, now()}, ParseProto<Request>(request));
+    return question({.store = *store_, .now = now(), .threads = threads_},
+                    ParseProto<Request>(request));
   }
 
   template <typename Question>
@@ -131,6 +134,7 @@ class TestFleet {
   StoreOptions options_;
   std::unique_ptr<Store> store_;
   UnixMs now_ms_ = kEpochMs;
+  size_t threads_ = 3;
   std::vector<TestTick> unsent_;
 };
 

@@ -1,6 +1,7 @@
 #include "aggregator/diagnosis/detectors/parts.h"
 
 #include "absl/strings/str_format.h"
+#include "common/cohort.h"
 
 namespace rdmascope {
 namespace {
@@ -74,9 +75,8 @@ double Smoothed(double mean, double value, TimeRange span,
                 absl::Duration memory) {
   if (std::isnan(mean) || std::isnan(value)) return std::fmax(mean, value);
   const auto length_ms = static_cast<double>(span.last - span.first);
-  return std::lerp(
-      mean, value,
-      length_ms / (length_ms + absl::ToDoubleMilliseconds(memory)));
+  const auto memory_ms = static_cast<double>(absl::ToInt64Milliseconds(memory));
+  return std::lerp(mean, value, length_ms / (length_ms + memory_ms));
 }
 
 std::string Position(const Place& place) {

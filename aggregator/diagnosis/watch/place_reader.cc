@@ -279,10 +279,11 @@ void PlaceReader::ReadSet(Stream& stream,
     if (!elapsed || !memory) {
       memory.emplace(value, sample.time);
     } else if (counter.info.kind != CounterKind::kGauge) {
-      const Interval interval = memory->Advance(*elapsed, value, counter.info);
-      if (interval.outcome == Interval::kKnown ||
-          (sparse && interval.outcome == Interval::kGap)) {
-        rate = interval.rate();
+      const auto [outcome, increase] =
+          memory->Advance(*elapsed, value, counter.info);
+      if (outcome == Interval::kKnown ||
+          (sparse && outcome == Interval::kGap)) {
+        rate = elapsed->RateOf(increase);
       }
     }
     for (const SignalTable::Use& use : counter.uses) {
