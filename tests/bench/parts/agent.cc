@@ -160,9 +160,9 @@ void CompareAgents(const Settings& settings) {
               peer_cpu * ms / 3);
   PrintFigure("CPU of the whole agent, with spool and TLS", agent_cpu * ms,
               "ms", kAtMost, peer_cpu * ms);
-  PrintFigure("node_exporter's resident memory", ResidentMib(peer.pid()),
+  PrintFigure("node_exporter's peak memory", PeakResidentMib(peer.pid()),
               "MiB");
-  PrintFigure("resident memory", ResidentMib(agent.pid()), "MiB", kAtMost, 25);
+  PrintFigure("peak memory", PeakResidentMib(agent.pid()), "MiB", kAtMost, 25);
 }
 
 }  // namespace rdmascope::bench

@@ -128,7 +128,7 @@ void HoldManyQps(int ticks) {
   Host host("--exclude_devices=rxe*,efa*,mana*,mlx5*");
   for (const char* source : {"ah", "cq", "cm"}) host.AwaitSource(source);
   const double idle = CpuATick(host, device, ticks);
-  PrintFigure("resident memory, tracing", ResidentMib(host.pid()), "MiB",
+  PrintFigure("peak memory, tracing", PeakResidentMib(host.pid()), "MiB",
               kAtMost, 40);
 
   const Subprocess holder({ProgramPath("../test-bin/qp-holder"), device.name(),
@@ -138,7 +138,7 @@ void HoldManyQps(int ticks) {
   PrintFigure(
       "CPU a census of 10,000 QPs, emulated", census * 1000, "ms", kAtMost,
       kCensusBudget * absl::ToDoubleMilliseconds(kDefaultCensusInterval));
-  PrintFigure("resident memory then", ResidentMib(host.pid()), "MiB", kAtMost,
+  PrintFigure("peak memory then", PeakResidentMib(host.pid()), "MiB", kAtMost,
               40);
 }
 

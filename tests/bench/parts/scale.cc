@@ -91,6 +91,20 @@ void AskForFaults(BenchAggregator& aggregator, int faults, int times) {
   PrintFigure("  99%", for_storms.p99_ms, "ms", kAtMost, 100);
 }
 
+// After a restart no host is known to have been calm for an hour, so all are
+// read.
+void AskWithoutShortcut(BenchAggregator& aggregator) {
+  const auto print = [&](absl::string_view name, auto request) {
+    request.mutable_window()->set_seconds(3600);
+    const Timing timing =
+        Time(aggregator.pid(), 10, [&] { aggregator.Ask(request); });
+    PrintFigure(absl::StrCat(name, " over the last hour, median"),
+                timing.median_ms, "ms");
+  };
+  print("FindLeaks", v1::FindLeaksRequest());
+  print("FindCnpStorms", v1::FindCnpStormsRequest());
+}
+
 void Crash(LiveFleet& fleet) {
   PrintHeading("After SIGKILL");
   const int64_t start = NowMs();
@@ -110,12 +124,15 @@ void Crash(LiveFleet& fleet) {
   fleet.load().RunUntil([&] { return fleet.load().IsUpToDate(kKeepsUpMs); });
   PrintFigure("until all hosts are back and have caught up", seconds(), "s",
               kAtMost, 120);
+  PrintFigure("  its CPU until then", CpuSeconds(fleet.aggregator().pid()),
+              "s");
   fleet.During([&] {
     while (!fleet.aggregator().Ask(v1::GetStatusRequest()).has_judged_time()) {
       absl::SleepFor(absl::Seconds(1));
     }
   });
   PrintFigure("until the detectors judge too", seconds(), "s");
+  fleet.During([&] { AskWithoutShortcut(fleet.aggregator()); });
   PrintFigure("peak memory", PeakResidentMib(fleet.aggregator().pid()), "MiB",
               kAtMost, 4096);
 }
@@ -129,9 +146,12 @@ void RunAtScale(const Settings& settings) {
       absl::StrCat(hosts, " simulated hosts with jobs, at their real pace"));
   const Shape shape{
       .jitter = true, .jobs = true, .faults_from_ms = NowMs() - kHourMs / 4};
+  const int64_t start_ms = NowMs();
   LiveFleet fleet(shape, hosts, kHourMs + 15 * 60'000);
+  PrintFigure("time to take 75 minutes of history at once",
+              static_cast<double>(NowMs() - start_ms) / 1000, "s");
   fleet.During([&] { fleet.aggregator().AwaitSealing(!settings.quick); });
-  PrintFigure("peak memory while taking 75 minutes of history at once",
+  PrintFigure("peak memory until that is sealed",
               PeakResidentMib(fleet.aggregator().pid()), "MiB");
   ResetPeakResident(fleet.aggregator().pid());
   PrintFigure("CPU", fleet.PrintCost([&] { fleet.load().RunFor(spell_ms); }),

@@ -13,11 +13,20 @@
 #include "tests/bench/rig/meters.h"
 
 namespace rdmascope::bench {
+namespace {
+
+// Real hosts each have a processor for their side of a handshake. With more
+// than this at once, the generator's time out before they end.
+constexpr int kMostConnecting = 200;
+
+}  // namespace
+
 struct Load::Shared {
   BenchAggregator& aggregator;
   const LoadOptions options;
   grpc::CompletionQueue queue;
   LoadTally tally;
+  int connecting = 0;
 };
 
 class Load::Agent {
@@ -37,7 +46,7 @@ class Load::Agent {
   void Poll(int64_t now) {
     if (pending_ > 0 || stub_ == nullptr) return;
     if (stream_ == nullptr) {
-      if (now >= resume_ms_) Connect();
+      if (now >= resume_ms_ && shared_.connecting < kMostConnecting) Connect();
       return;
     }
     for (int i = unstored_.batches_size();
@@ -65,6 +74,7 @@ class Load::Agent {
     broken_ |= !ok;
     if (--pending_ > 0) return;
     const int64_t now = NowMs();
+    if (sent_ == nullptr) --shared_.connecting;
     if (broken_) {
       ++shared_.tally.streams_ended;
       stream_.reset();
@@ -102,6 +112,7 @@ class Load::Agent {
   }
 
   void Connect() {
+    ++shared_.connecting;
     context_ = std::make_unique<grpc::ClientContext>();
     context_->set_wait_for_ready(true);
     stream_ = stub_->AsyncReport(context_.get(), &shared_.queue, this);
