@@ -89,6 +89,11 @@ absl::Status ParseOwnRules(const Setting& list, Rules::Book& book) {
           Quoted(rule->kind.name) +
           " is the name of a detector or of another rule");
     }
+    // Its alerts would be routed as those are, perhaps to a dead man's switch.
+    if (rule->kind.name == "heartbeat" || rule->kind.name == "test") {
+      return item["name"].Mistake(Quoted(rule->kind.name) +
+                                  " is kept for the aggregator's own alerts");
+    }
     RETURN_IF_ERROR(Add(std::move(rule), common, knobs, book));
   }
   return absl::OkStatus();

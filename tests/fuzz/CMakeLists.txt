@@ -2,7 +2,6 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-bin)
 
 rdmascope_library(fuzz_entry SOURCES entry.cc DEPS absl::strings)
 rdmascope_library(fuzz_smoke SOURCES smoke_test.cc DEPS test_support)
-add_custom_target(fuzzers)
 
 # fuzz_target(NAME library...)
 # Makes a test of NAME.cc and, with RDMASCOPE_FUZZERS, the program fuzz-NAME.
@@ -14,7 +13,6 @@ function(fuzz_target name)
   if(RDMASCOPE_FUZZERS)
     rdmascope_program(fuzz-${name} SOURCES $<TARGET_OBJECTS:fuzz_entry> DEPS fuzz_${name})
     target_link_options(fuzz-${name} PRIVATE -fsanitize=fuzzer)
-    add_dependencies(fuzzers fuzz-${name})
   endif()
 endfunction()
 

@@ -267,6 +267,8 @@ TEST(RulesTest, MistakesNameTheLineAndTheFix) {
        R"(:5: "tenants" is empty)"},
       {"rules:\n- {name: leak, signal: qp, above: 1}",
        "is the name of a detector"},
+      {"rules:\n- {name: heartbeat, signal: qp, above: 1}", "is kept for"},
+      {"rules:\n- {name: test, signal: qp, above: 1}", "is kept for"},
       {"rules:\n- {signal: qp, above: 1}", R"(:2: "name" is missing)"}};
   for (const auto& [text, message] : mistakes) {
     EXPECT_THAT(Rules::Parse(Must(Setting::Parse(text, "f"))).status(),

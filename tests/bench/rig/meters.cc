@@ -43,6 +43,7 @@ double CpuSeconds(pid_t process) {
   return absl::ToDoubleSeconds(absl::DurationFromTimespec(time));
 }
 
+double ResidentMib(pid_t process) { return StatusMib(process, "VmRSS:"); }
 double PeakResidentMib(pid_t process) { return StatusMib(process, "VmHWM:"); }
 
 void ResetPeakResident(pid_t process) {

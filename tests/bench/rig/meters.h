@@ -18,6 +18,7 @@ int64_t NowMs();
 
 // Of all its threads, in user and kernel mode.
 double CpuSeconds(pid_t process);
+double ResidentMib(pid_t process);
 double PeakResidentMib(pid_t process);
 void ResetPeakResident(pid_t process);
 
