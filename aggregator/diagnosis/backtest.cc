@@ -101,7 +101,7 @@ absl::StatusOr<v1::BacktestRulesResponse> BacktestRules(
       scan.Run({}, [](const HostView&) { return absl::OkStatus(); }));
   v1::BacktestRulesResponse response;
   *response.mutable_coverage() = scan.coverage().Finish();
-  response.set_pages(0);
+  response.set_critical_count(0);
 
   // There is nothing to judge before history begins.
   const UnixMs oldest =
@@ -112,8 +112,8 @@ absl::StatusOr<v1::BacktestRulesResponse> BacktestRules(
                {std::clamp(oldest, window.start, window.end), window.end}));
   for (v1::Incident& incident : incidents) {
     ++(*response.mutable_incident_counts())[incident.kind()];
-    response.set_pages(response.pages() +
-                       (incident.severity() == v1::SEVERITY_CRITICAL));
+    response.set_critical_count(response.critical_count() +
+                                (incident.severity() == v1::SEVERITY_CRITICAL));
     if (response.incidents_size() < kMaxListed) {
       *response.add_incidents() = Abridged(std::move(incident));
     }

@@ -106,7 +106,7 @@ TEST_F(StoredFleet, ABacktestGivesWhatWasFoundLiveAndWhatOtherRulesWouldFind) {
       Must(Try("hooks: []\ndetectors:\n  agent_silent: {enabled: false}\n"
                "  cnp_storm: {min_rate: 5000, severity: critical}"));
   EXPECT_THAT(other.incident_counts(), ElementsAre(Pair("cnp_storm", 2)));
-  EXPECT_EQ(other.pages(), 2);
+  EXPECT_EQ(other.critical_count(), 2);
   EXPECT_THAT(Try("detector: {}").status(),
               IsError(absl::StatusCode::kInvalidArgument,
                       R"(config:1: unknown key "detector")"));
