@@ -15,8 +15,8 @@
 #include "absl/strings/str_split.h"
 #include "common/program.h"
 #include "gmock/gmock.h"
-#include "tests/deploy/page.h"
 #include "tests/support/http_url.h"
+#include "tests/support/page.h"
 #include "tests/support/running_aggregator.h"
 #include "yaml-cpp/yaml.h"
 

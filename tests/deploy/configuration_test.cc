@@ -8,7 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "gmock/gmock.h"
-#include "tests/deploy/page.h"
+#include "tests/support/page.h"
 #include "tests/support/subprocess.h"
 
 namespace rdmascope {

@@ -1,7 +1,7 @@
 // The examples in a page of the manual.
 
-#ifndef RDMASCOPE_TESTS_DEPLOY_PAGE_H_
-#define RDMASCOPE_TESTS_DEPLOY_PAGE_H_
+#ifndef RDMASCOPE_TESTS_SUPPORT_PAGE_H_
+#define RDMASCOPE_TESTS_SUPPORT_PAGE_H_
 
 #include <stdexcept>
 #include <string>
@@ -26,4 +26,4 @@ inline std::string BlockWith(const std::string& page, const std::string& text) {
 
 }  // namespace rdmascope
 
-#endif  // RDMASCOPE_TESTS_DEPLOY_PAGE_H_
+#endif  // RDMASCOPE_TESTS_SUPPORT_PAGE_H_

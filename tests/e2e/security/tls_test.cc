@@ -1,8 +1,10 @@
 // Each refusal, and rotation.
 
+#include "absl/strings/str_replace.h"
 #include "absl/time/clock.h"
 #include "tests/e2e/security/secured_fleet.h"
 #include "tests/support/http_url.h"
+#include "tests/support/page.h"
 
 namespace rdmascope {
 namespace {
@@ -289,6 +291,19 @@ TEST_F(TlsTest, TheScriptsFilesServeAFleet) {
       HasSubstr("\"hosts_asked\": 25"));
   EXPECT_THAT(Ask(aggregator, As(files("tenant-vision").files), "GetStatus"),
               HasSubstr("\"tenant\": \"vision\""));
+}
+
+TEST_F(TlsTest, TheManualsQueryWithATokenIsAnswered) {
+  dir_.Write("pki/ca.crt", FileContent(ca_.ca_file()));
+  dir_.Write("pki/admin-ops.token", admin_.secret + "\n");
+  RunningAggregator aggregator(server_.Flags() + ConfigFlag());
+  const std::string command =
+      absl::StrReplaceAll(BlockWith("security.md", "grpcurl"),
+                          {{"rdmascope.internal:7410", aggregator.address()}});
+  ASSERT_THAT(command, HasSubstr(aggregator.address()));
+  Subprocess shell({"env", "--chdir=" + dir_.path(), "sh", "-c", command});
+  EXPECT_EQ(shell.Wait(), 0) << shell.err();
+  EXPECT_THAT(shell.out(), HasSubstr("\"coverage\""));
 }
 
 }  // namespace
