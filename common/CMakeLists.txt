@@ -1,5 +1,5 @@
 rdmascope_library(common
-  SOURCES cohort.cc help.cc program.cc proto_time.cc resource_types.cc
+  SOURCES cohort.cc help.cc hostname.cc program.cc proto_time.cc resource_types.cc
     sequence_set.cc service_manager.cc small_file.cc text.cc
   DEPS proto_messages absl::flags_parse absl::statusor absl::str_format absl::strings
     absl::synchronization absl::time

@@ -1,15 +1,12 @@
 #include "aggregator/alerts/notification.h"
 
 #include <openssl/sha.h>
-#include <unistd.h>
-
-#include <climits>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "aggregator/incidents/incident.h"
+#include "common/hostname.h"
 #include "common/proto_time.h"
-#include "common/text.h"
 
 namespace rdmascope {
 namespace {
@@ -22,11 +19,7 @@ std::string Digest(const std::string& text) {
   return absl::BytesToHexString({reinterpret_cast<const char*>(digest), 16});
 }
 
-std::string ThisAggregator() {
-  char name[HOST_NAME_MAX + 1] = "";
-  gethostname(name, sizeof name - 1);
-  return "aggregator/" + CleanName(name);
-}
+std::string ThisAggregator() { return "aggregator/" + Hostname(); }
 
 v1::Notification MadeUp(v1::NotificationEvent event, v1::Incident incident,
                         const std::string& cell, absl::Time now,

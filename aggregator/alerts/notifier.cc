@@ -6,6 +6,7 @@
 #include "aggregator/alerts/courier.h"
 #include "aggregator/alerts/notification.h"
 #include "aggregator/query/wording.h"
+#include "aggregator/store/data_folder.h"
 #include "aggregator/store/database.h"
 #include "common/proto_time.h"
 #include "common/status_macros.h"
@@ -15,7 +16,6 @@
 namespace rdmascope {
 namespace {
 
-constexpr char kFormatVersion[] = "1";
 constexpr absl::Duration kWarnOfRefusalFor = absl::Hours(24);
 
 void StopTogether(std::map<std::string, std::unique_ptr<Courier>> couriers) {
@@ -41,11 +41,11 @@ Notifier::~Notifier() { StopTogether(std::move(couriers_)); }
 absl::StatusOr<std::unique_ptr<Notifier>> Notifier::Open(
     const std::string& data_dir, const IncidentLog& incidents,
     std::function<absl::Time()> clock, std::function<bool()> healthy) {
-  const std::string dir = data_dir + "/alerts";
+  const std::string dir = data_dir + "/" + kAlertsFolder;
   ASSIGN_OR_RETURN(auto database, Database::Open(dir));
   std::unique_ptr<Notifier> notifier(new Notifier(
       std::move(database), incidents, std::move(clock), std::move(healthy)));
-  absl::Status status = notifier->database_->CheckFormat(kFormatVersion);
+  absl::Status status = notifier->database_->CheckFormat(kDatabaseVersion);
   if (status.ok()) status = notifier->silences_.Recover();
   if (status.ok()) status = notifier->outbox_.Recover();
   if (status.ok()) return notifier;

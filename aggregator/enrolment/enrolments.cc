@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "aggregator/query/request.h"
+#include "aggregator/store/data_folder.h"
 #include "aggregator/store/database.h"
 #include "common/proto_time.h"
 #include "common/protocol.h"
@@ -19,7 +20,6 @@
 namespace rdmascope {
 namespace {
 
-constexpr char kFormatVersion[] = "1";
 // Keys: the authority's certificate and key, and each host's Enrolment.
 constexpr char kAuthorityKey[] = "authority";
 constexpr char kRecords = 'E';
@@ -69,7 +69,7 @@ Enrolments::~Enrolments() = default;
 
 absl::StatusOr<std::unique_ptr<Enrolments>> Enrolments::Open(
     const std::string& data_dir) {
-  const std::string dir = data_dir + "/enrolments";
+  const std::string dir = data_dir + "/" + kEnrolmentsFolder;
   ASSIGN_OR_RETURN(auto database, Database::Open(dir));
   std::error_code error;
   std::filesystem::permissions(dir, std::filesystem::perms::owner_all, error);
@@ -83,7 +83,7 @@ absl::StatusOr<std::unique_ptr<Enrolments>> Enrolments::Open(
 }
 
 absl::Status Enrolments::Recover() {
-  RETURN_IF_ERROR(database_->CheckFormat(kFormatVersion));
+  RETURN_IF_ERROR(database_->CheckFormat(kDatabaseVersion));
   ASSIGN_OR_RETURN(std::optional<std::string> pem,
                    database_->Get(kAuthorityKey));
   if (!pem) {

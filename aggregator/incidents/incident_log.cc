@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "aggregator/incidents/incident.h"
 #include "aggregator/store/coding.h"
+#include "aggregator/store/data_folder.h"
 #include "aggregator/store/database.h"
 #include "common/proto_time.h"
 #include "common/status_macros.h"
@@ -17,7 +18,6 @@
 namespace rdmascope {
 namespace {
 
-constexpr char kFormatVersion[] = "1";
 constexpr char kLogIdKey[] = "id";
 constexpr char kSequenceKey[] = "sequence";
 
@@ -105,7 +105,7 @@ IncidentLog::~IncidentLog() = default;
 
 absl::StatusOr<std::unique_ptr<IncidentLog>> IncidentLog::Open(
     const std::string& data_dir) {
-  const std::string dir = data_dir + "/incidents";
+  const std::string dir = data_dir + "/" + kIncidentsFolder;
   ASSIGN_OR_RETURN(auto database, Database::Open(dir));
   std::unique_ptr<IncidentLog> log(new IncidentLog(std::move(database)));
   if (const absl::Status status = log->Recover(); !status.ok()) {
@@ -116,7 +116,7 @@ absl::StatusOr<std::unique_ptr<IncidentLog>> IncidentLog::Open(
 }
 
 absl::Status IncidentLog::Recover() {
-  RETURN_IF_ERROR(database_->CheckFormat(kFormatVersion));
+  RETURN_IF_ERROR(database_->CheckFormat(kDatabaseVersion));
   ASSIGN_OR_RETURN(std::optional<std::string> id, database_->Get(kLogIdKey));
   if (!id) {
     id = BigEndian(absl::Uniform<uint64_t>(absl::BitGen()), 8);

@@ -176,9 +176,11 @@ void VerifyDatabase(const std::filesystem::path& dir, const std::string& name,
       verdict.Check(name, (*database)->VerifyChecksums());
   Records records(name, **database, verdict);
   const absl::StatusOr<std::string> version = records.Get("version");
-  if (!verdict.Check(
-          name, version.ok() ? Require(*version == "1", "its version is not 1")
-                             : version.status())) {
+  if (!verdict.Check(name, version.ok()
+                               ? Require(*version == kDatabaseVersion,
+                                         absl::StrCat("its version is not ",
+                                                      kDatabaseVersion))
+                               : version.status())) {
     return;
   }
   if (name == kHistoryFolder) VerifyHistory(**database, verdict);

@@ -13,8 +13,9 @@
 
 namespace rdmascope {
 
-// Rises whenever the version of a database in the folder does.
+// Of the folder, and of each database in it. They rise together.
 inline constexpr char kDataFormat[] = "rdmascope data 1";
+inline constexpr char kDatabaseVersion[] = "1";
 
 // What is in it.
 inline constexpr char kFormatFile[] = "FORMAT";

@@ -20,8 +20,6 @@
 namespace rdmascope {
 namespace {
 
-constexpr char kFormatVersion[] = "1";
-
 absl::StatusOr<UnixMs> ReadCut(const Database& database, const char* key) {
   ASSIGN_OR_RETURN(const std::optional<std::string> text, database.Get(key));
   UnixMs time = 0;
@@ -71,7 +69,7 @@ absl::StatusOr<std::unique_ptr<Store>> Store::Open(StoreOptions options) {
 }
 
 absl::Status Store::Recover() {
-  RETURN_IF_ERROR(database_->CheckFormat(kFormatVersion));
+  RETURN_IF_ERROR(database_->CheckFormat(kDatabaseVersion));
   ASSIGN_OR_RETURN(age_cut_, ReadCut(*database_, keys::kAgeCut));
   ASSIGN_OR_RETURN(size_cut_, ReadCut(*database_, keys::kSizeCut));
   RETURN_IF_ERROR(database_->ForEach(

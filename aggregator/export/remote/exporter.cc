@@ -43,7 +43,7 @@ absl::Status Exporter::Configure(std::vector<RemoteTarget> targets) {
       database_ == nullptr &&
       (!targets.empty() || std::filesystem::exists(dir, error))) {
     ASSIGN_OR_RETURN(auto database, Database::Open(dir));
-    RETURN_IF_ERROR(database->CheckFormat("1"));
+    RETURN_IF_ERROR(database->CheckFormat(kDatabaseVersion));
     database_ = std::move(database);
   }
   StopAll();

@@ -1,15 +1,13 @@
 #include "aggregator/export/remote/target.h"
 
-#include <unistd.h>
-
 #include <algorithm>
-#include <climits>
 #include <filesystem>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "aggregator/alerts/hooks.h"
+#include "common/hostname.h"
 #include "common/status_macros.h"
 #include "common/text.h"
 #include "common/tls/tls_files.h"
@@ -34,12 +32,6 @@ constexpr LazyRE2 kHeaderName = {"[a-zA-Z0-9_-]+"};
 constexpr LazyRE2 kOwnHeader = {
     "(?i)content-.*|user-agent|x-prometheus-remote-write-version|host|"
     "connection|transfer-encoding|expect|authorization"};
-
-std::string Hostname() {
-  char name[HOST_NAME_MAX + 1] = "";
-  gethostname(name, HOST_NAME_MAX);
-  return CleanName(name);
-}
 
 absl::StatusOr<std::map<std::string, std::string>> ParseMap(
     const Setting& setting, const RE2* valid, const RE2* reserved) {
