@@ -16,6 +16,7 @@ absl::StatusOr<Dialer> DialerFromFlags(const std::string& host_id,
   const TlsOptions tls = TlsOptionsFromFlags();
   const std::string token_file = absl::GetFlag(FLAGS_join_token_file);
   ASSIGN_OR_RETURN(Dialer dialer, Dialer::Create(tls));
+  dialer = dialer.Unhurried();
   if (tls.enabled() && tls.cert.empty() == token_file.empty()) {
     return absl::InvalidArgumentError(
         "with --tls_ca, give either --tls_cert or --join_token_file");

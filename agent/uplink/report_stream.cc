@@ -124,6 +124,8 @@ absl::StatusOr<std::unique_ptr<ReportStream>> ReportStream::Open(
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 30'000);
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 20'000);
   arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+  // Responses are small, and each probe for a larger window wakes both ends.
+  arguments.SetInt(GRPC_ARG_HTTP2_BDP_PROBE, 0);
   // The hosts of a simulated fleet share one connection, which outlives them.
   arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1'000);
   ASSIGN_OR_RETURN(const auto channel, dialer.Dial(address, arguments));

@@ -1,5 +1,8 @@
 #include "common/tls/dialer.h"
 
+#include <sys/prctl.h>
+
+#include <optional>
 #include <utility>
 
 #include "absl/strings/match.h"
@@ -24,6 +27,20 @@ void LogForGrpc(gpr_log_func_args* line) {
               "gRPC: {}", line->message);
 }
 
+// How late the kernel may end this thread's timed waits.
+class ScopedTimerSlack {
+ public:
+  explicit ScopedTimerSlack(absl::Duration slack) {
+    prctl(PR_SET_TIMERSLACK, absl::ToInt64Nanoseconds(slack));
+  }
+  ScopedTimerSlack(const ScopedTimerSlack&) = delete;
+  ScopedTimerSlack& operator=(const ScopedTimerSlack&) = delete;
+  ~ScopedTimerSlack() { prctl(PR_SET_TIMERSLACK, before_ns_); }
+
+ private:
+  const int64_t before_ns_ = prctl(PR_GET_TIMERSLACK);
+};
+
 }  // namespace
 
 absl::StatusOr<Dialer> Dialer::Create(const TlsOptions& options) {
@@ -37,6 +54,12 @@ absl::StatusOr<Dialer> Dialer::Create(const TlsOptions& options) {
 Dialer Dialer::As(std::shared_ptr<IdentitySource> identity) const {
   Dialer dialer = *this;
   dialer.identity_ = std::move(identity);
+  return dialer;
+}
+
+Dialer Dialer::Unhurried() const {
+  Dialer dialer = *this;
+  dialer.unhurried_ = true;
   return dialer;
 }
 
@@ -57,20 +80,23 @@ absl::StatusOr<std::shared_ptr<grpc::Channel>> Dialer::Dial(
   // $http_proxy is for the way out of the fleet, and would take even what is
   // meant for loopback off this machine.
   direct.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-  if (files_ == nullptr) {
-    return grpc::CreateCustomChannel(
-        address, grpc::InsecureChannelCredentials(), direct);
+  std::optional<grpc::SslCredentialsOptions> tls;
+  if (files_ != nullptr) {
+    const auto material = files_->Current(absl::Now());
+    KeyPair own = material->own;
+    if (identity_ != nullptr) {
+      ASSIGN_OR_RETURN(own, identity_->IdentityFor(address));
+    }
+    tls = {.pem_root_certs = material->ca,
+           .pem_private_key = own.key,
+           .pem_cert_chain = own.chain};
   }
-  const auto material = files_->Current(absl::Now());
-  KeyPair own = material->own;
-  if (identity_ != nullptr) {
-    ASSIGN_OR_RETURN(own, identity_->IdentityFor(address));
-  }
+  // gRPC starts its threads here, and they keep this thread's slack for good.
+  std::optional<ScopedTimerSlack> slack;
+  if (unhurried_) slack.emplace(absl::Seconds(1));
   return grpc::CreateCustomChannel(
       address,
-      grpc::SslCredentials({.pem_root_certs = material->ca,
-                            .pem_private_key = own.key,
-                            .pem_cert_chain = own.chain}),
+      tls ? grpc::SslCredentials(*tls) : grpc::InsecureChannelCredentials(),
       direct);
 }
 

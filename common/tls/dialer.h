@@ -41,6 +41,11 @@ class Dialer {
   // The same, but for whose certificate it shows. It needs TLS.
   Dialer As(std::shared_ptr<IdentitySource> identity) const;
 
+  // The same, but gRPC's timers may fire a second late, in the whole process if
+  // this makes its first channel. Left alone, its threads wake several times a
+  // second to tend empty queues, which costs more than all of an agent's work.
+  Dialer Unhurried() const;
+
   // That nothing would go in the clear beyond loopback, without --insecure. If
   // it would, an InvalidArgument.
   absl::Status Check(absl::string_view address) const;
@@ -60,6 +65,7 @@ class Dialer {
   std::shared_ptr<TlsFiles> files_;  // Null in the clear.
   std::shared_ptr<IdentitySource> identity_;
   bool insecure_ = false;
+  bool unhurried_ = false;
 };
 
 // Sends gRPC's own log to ours, less its lines for each failed handshake: they

@@ -1,11 +1,17 @@
 // Agents that start with nothing but a join token.
 
+#include <unistd.h>
+
+#include <set>
+
+#include "common/small_file.h"
 #include "tests/e2e/security/secured_fleet.h"
 
 namespace rdmascope {
 namespace {
 
 namespace fs = std::filesystem;
+using testing::Contains;
 using testing::HasSubstr;
 using testing::Not;
 
@@ -119,6 +125,34 @@ TEST_F(EnrollingAgentTest, RenewsUnasked) {
   const std::string log = agent->err();
   EXPECT_LT(log.find("renewed the certificate"), log.rfind(": connected"))
       << log;
+}
+
+TEST_F(EnrollingAgentTest, OnlyGrpcsTimersMayBeLate) {
+  REQUIRE_OR_SKIP(geteuid() == 0, "root");
+  RunningAggregator aggregator(server_.Flags() + ConfigFlag());
+  const auto agent = Agent(aggregator.address(), "h", Template());
+  ASSERT_TRUE(Logs(*agent, ": connected"));
+  const auto threads = [&](bool late) {
+    std::set<std::string> names;
+    for (const auto& task : fs::directory_iterator(
+             absl::StrCat("/proc/", agent->pid(), "/task"))) {
+      const fs::path thread = "/proc" / task.path().filename();
+      const std::string slack = ReadTrimmedOrEmpty(thread / "timerslack_ns");
+      if (!slack.empty() && (slack == "1000000000") == late) {
+        names.insert(ReadTrimmedOrEmpty(thread / "comm"));
+      }
+    }
+    return names;
+  };
+  EXPECT_THAT(threads(/*late=*/true), Contains("grpc_global_tim"));
+  EXPECT_THAT(threads(/*late=*/false), Not(Contains("grpc_global_tim")));
+  for (const char* own : {"rdmascope-agent", "spool", "nic0"}) {
+    EXPECT_THAT(threads(/*late=*/false), Contains(own));
+    // A new thread of gRPC's has its maker's name for a moment.
+    EXPECT_TRUE(Eventually([&] {
+      return !threads(/*late=*/true).contains(own);
+    })) << own;
+  }
 }
 
 }  // namespace
